@@ -23,6 +23,7 @@ export VERIDELTA_TEST_DBT := $(EMULATORS)/dbt/bin/dbt
 export VERIDELTA_TEST_LAKES := $(EMULATORS)/lakes/bin/python
 
 BENCH_PYTHON := $(CACHE)/bench-python
+BENCH_DATACOMPY := $(CACHE)/bench-datacompy
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
 .PHONY: test test-live lint release bench schemas
@@ -49,8 +50,9 @@ release: $(DUCKDB)
 	cargo build $(CARGO_FLAGS) --release
 
 bench: release
-	python3 -m venv $(BENCH_PYTHON)
+	python3 -m venv $(BENCH_PYTHON) $(BENCH_DATACOMPY)
 	$(BENCH_PYTHON)/bin/pip install --quiet --compile -r benches/requirements.txt
+	$(BENCH_DATACOMPY)/bin/pip install --quiet --compile -r benches/datacompy.txt
 	scripts/with-servers $(BENCH_PYTHON)/bin/python benches/run.py $(TARGET_DIR)/release/veridelta $(CACHE)/bench-data $(WORKLOADS)
 
 schemas: $(DUCKDB)

@@ -14,6 +14,11 @@ COLUMNS = """
     quantity integer, is_gift boolean, placed_on date, updated_at {timestamp}, email varchar(80),
     reference varchar(40), note varchar(80)
 """
+TENFOLD = """
+    SELECT order_id + copy * 10000000 AS order_id, customer_id, status, amount, weight, quantity, is_gift, placed_on,
+        updated_at, email, reference, note
+    FROM {table}, generate_series(0, 9) AS copy
+"""
 DATABASES = ("veridelta_bench", "veridelta_bench_other")
 
 
@@ -32,6 +37,7 @@ def load_postgres(uri: str, folder: Path) -> None:
                 cursor.copy_expert(f"COPY unkeyed_{side} FROM STDIN (FORMAT csv, HEADER)", rows)
             cursor.execute(f"CREATE TABLE orders_{side} AS TABLE unkeyed_{side}")
             cursor.execute(f"ALTER TABLE orders_{side} ADD PRIMARY KEY (order_id)")
+            cursor.execute(f"CREATE VIEW tenfold_{side} AS {TENFOLD.format(table=f'unkeyed_{side}')}")
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")
         connection.close()

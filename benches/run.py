@@ -6,12 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from measure import Measurement, measure
-from workloads import Workload, workloads
+from workloads import Workload, databases, files
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 PROGRAMS = Path(sys.executable).parent
+DATACOMPY_PYTHON = PROGRAMS.parent.with_name("bench-datacompy") / "bin" / "python"
+# Past this, no workload reads CSV.
+MOST_CSV_ROWS = 5_000_000
 
 
 def script(name: str, *arguments: object) -> None:
@@ -19,38 +23,72 @@ def script(name: str, *arguments: object) -> None:
     subprocess.run([sys.executable, Path(__file__).with_name(name), *map(str, arguments)], check=True)
 
 
+def prepare(workload: Workload, data: Path) -> None:
+    folder = data / str(workload.rows)
+    if not (folder / "expected.json").exists():
+        script("make_orders.py", folder, "--rows", workload.rows, *["--no-csv"] * (workload.rows > MOST_CSV_ROWS))
+    for side in (workload.source, workload.target):
+        if "path" in side and not (folder / str(side["path"])).exists():
+            script("make_variant.py", folder / str(side["path"]))
+    if workload.tenth:
+        prepare(workload.tenth, data)
+
+
 def command(program: str, veridelta: Path, workload: Workload, folder: Path) -> list[str]:
     if program == "reladiff":
         sides = [str(side[part]) for side in (workload.source, workload.target) for part in ("uri", "table")]
         return [str(PROGRAMS / "reladiff"), *sides, "-k", "order_id", "-c", "%", "--json", "--stats", "-j", "2"]
-    config = {"primary_keys": ["order_id"], "source": workload.source, "target": workload.target}
-    path = folder / f"{program}.yaml"
-    path.write_text(json.dumps(config | (workload.own_settings if program == "veridelta" else {})))
-    return [str(veridelta if program == "veridelta" else PROGRAMS / "veridelta"), "run", "-c", str(path), "--json"]
+    config = {"primary_keys": ["order_id"], "source": workload.source, "target": workload.target} | workload.settings
+    # YAML reads 1e-06 as text.
+    (folder / "config.yaml").write_text(json.dumps(config).replace("1e-", "1.0e-"))
+    run = ["run", "-c", "config.yaml", "--json"]
+    if program == "veridelta":
+        return [str(veridelta), *run, *workload.arguments]
+    if program == "reference":
+        return [str(PROGRAMS / "veridelta"), *run]
+    python = str(DATACOMPY_PYTHON) if program == "datacompy" else sys.executable
+    # -P keeps this folder's modules from hiding a library's.
+    return [python, "-P", str(Path(__file__).resolve().with_name("yardsticks.py")), program, "config.yaml"]
 
 
-def is_right(program: str, run: Measurement, expected: dict[str, object]) -> bool:
+def times(count: Any, copies: int) -> Any:
+    return {name: times(each, copies) for name, each in count.items()} if isinstance(count, dict) else count * copies
+
+
+def is_right(program: str, run: Measurement, expected: dict[str, Any]) -> bool:
     answer = json.loads(run.stdout)
     if program == "reladiff":
         names = {"added_count": "exclusive_B", "removed_count": "exclusive_A", "changed_count": "updated"}
-        return all(answer[theirs] == expected[ours] for ours, theirs in names.items())
-    return all(answer[name] == value for name, value in expected.items())
+        answer = {ours: answer[theirs] for ours, theirs in names.items()}
+    if program in ("veridelta", "reference"):
+        drifting = {name: count for name, count in expected["column_mismatches"].items() if count}
+        return all(answer[name] == count for name, count in (expected | {"column_mismatches": drifting}).items())
+    return all(expected[name] == count for name, count in answer.items())
 
 
-def report(workload: Workload, veridelta: Path, folder: Path) -> None:
-    expected = json.loads((folder / "expected.json").read_text())
+def checked_run(program: str, veridelta: Path, workload: Workload, data: Path) -> tuple[Measurement, bool]:
+    if program == "tenth" and workload.tenth:
+        return checked_run("veridelta", veridelta, workload.tenth, data)
+    folder = data / str(workload.rows)
+    expected = times(json.loads((folder / "expected.json").read_text()), workload.copies) | workload.expected
+    run = measure(command(program, veridelta, workload, folder), folder)
+    right = is_right(program, run, expected)
+    if program == "veridelta" and not right:
+        raise SystemExit(f"{workload.name}: wrong counts\n{run.stdout}")
+    return run, right
+
+
+def report(workload: Workload, veridelta: Path, data: Path) -> None:
     programs = ("veridelta", *workload.peers)
-    rounds = [[measure(command(name, veridelta, workload, folder), folder) for name in programs] for _ in range(ROUNDS)]
-    for program, runs in zip(programs, zip(*rounds, strict=True), strict=True):
-        right = all(is_right(program, run, expected) for run in runs)
-        if program == "veridelta" and not right:
-            raise SystemExit(f"{workload.name}: wrong counts\n{runs[0].stdout}")
-        ratio = median(run.seconds / ours.seconds for run, (ours, *_) in zip(runs, rounds, strict=True))
+    rounds = [[checked_run(program, veridelta, workload, data) for program in programs] for _ in range(ROUNDS)]
+    ours = [run for (run, _), *_ in rounds]
+    for program, checked in zip(programs, zip(*rounds, strict=True), strict=True):
+        runs, rights = zip(*checked, strict=True)
         cells = [
             workload.name,
-            program + ("" if right else " (wrong counts)"),
+            program + ("" if all(rights) else " (wrong counts)"),
             f"{median(run.seconds for run in runs):.2f}",
-            f"{ratio:.1f}",
+            f"{median(run.seconds / own.seconds for run, own in zip(runs, ours, strict=True)):.2f}",
             f"{max(run.peak_megabytes for run in runs):.0f}",
             f"{median(run.loopback_megabytes for run in runs):.1f}",
         ]
@@ -59,15 +97,17 @@ def report(workload: Workload, veridelta: Path, folder: Path) -> None:
 
 def main() -> None:
     veridelta, data = (Path(path).resolve() for path in sys.argv[1:3])
-    chosen = [workload for workload in workloads() if workload.name in sys.argv[3:] or not sys.argv[3:]]
-    for rows in {workload.rows for workload in chosen}:
-        if not (data / str(rows) / "expected.json").exists():
-            script("make_orders.py", data / str(rows), "--rows", rows)
+    everything = {workload.name: workload for workload in files() + databases()}
+    if unknown := set(sys.argv[3:]) - set(everything):
+        raise SystemExit(f"No workload is named {', '.join(unknown)}. There are: {', '.join(everything)}")
+    chosen = [everything[name] for name in sys.argv[3:] or everything]
+    for workload in chosen:
+        prepare(workload, data)
     for rows in {workload.rows for workload in chosen if "uri" in workload.source}:
         script("load.py", data / str(rows))
     print("| Workload | Program | Seconds | Times Veridelta's | Peak MB | Loopback MB |\n" + "| --- " * 6 + "|")
     for workload in chosen:
-        report(workload, veridelta, data / str(workload.rows))
+        report(workload, veridelta, data)
 
 
 if __name__ == "__main__":
