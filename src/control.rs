@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::{Error, Result};
+use crate::memory::MemoryLimit;
 use crate::trace::Trace;
 
 /// Stops a run from another thread. Running statements are cancelled on their servers.
@@ -46,12 +47,13 @@ pub enum Event<'a> {
 
 pub type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
-/// What every layer needs to stop early and to report progress.
+/// What every layer needs to stop early, to report progress and to stay within memory.
 #[derive(Clone, Default)]
 pub struct Control {
     pub cancel: Cancel,
     pub observer: Option<Observer>,
     pub trace: Trace,
+    pub memory: MemoryLimit,
 }
 
 impl Control {

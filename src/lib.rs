@@ -20,6 +20,7 @@ mod error;
 mod pair;
 mod prose;
 
+mod memory;
 mod trace;
 mod types;
 
@@ -65,6 +66,7 @@ pub use contract::{Contract, DriftReport, compare_contracts};
 pub use control::Cancel;
 pub use engine::survey::ScanSummary;
 pub use error::{Error, Result};
+pub use memory::MemoryLimit;
 pub use outcome::Summary;
 /// The Polars whose frames this crate takes and returns.
 pub use polars;
@@ -87,6 +89,8 @@ pub struct RunOptions {
     pub cancel: Cancel,
     /// Drift to leave out of the counts, the verdict and the rows.
     pub baseline: Option<Baseline>,
+    /// It bounds the comparison, and not the differing rows that the result holds.
+    pub memory_limit: MemoryLimit,
 }
 
 /// Compares the configuration's two sides, and writes what its `output_path` and `results` ask for.
@@ -134,7 +138,7 @@ fn result_of(
     options: &RunOptions,
     compare: impl FnOnce(Job<'_>) -> Result<Outcome> + Send,
 ) -> (Result<DiffResult>, RunReport) {
-    let control = &Control { cancel: options.cancel.clone(), ..Control::default() };
+    let control = &Control { cancel: options.cancel.clone(), memory: options.memory_limit, ..Control::default() };
     let (run, settings, baseline, mut summary) =
         (results::Run::start(), &config.settings, options.baseline.as_ref(), None);
     control.trace.begin(Phase::Prepare);

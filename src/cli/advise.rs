@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use super::arguments::{Common, DEFAULT_CONFIG};
+use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments};
 use super::console::Console;
 use crate::advice::{self, Fields, rules_yaml};
 use crate::config::Config;
@@ -21,6 +21,8 @@ pub struct SuggestArguments {
     /// The largest gap that a tolerance may explain, as a share of the larger value.
     #[arg(long, value_name = "SHARE", default_value_t = 0.01, value_parser = share_above(0.0))]
     max_share: f64,
+    #[command(flatten)]
+    pub memory: MemoryArguments,
     #[command(flatten)]
     pub common: Common,
 }
@@ -39,6 +41,8 @@ pub struct CrosswalkArguments {
     /// The share of the rows to count, chosen by their keys.
     #[arg(long, value_name = "SHARE", default_value_t = 1.0, value_parser = share_above(0.0))]
     sample_fraction: f64,
+    #[command(flatten)]
+    pub memory: MemoryArguments,
     #[command(flatten)]
     pub common: Common,
 }

@@ -9,6 +9,7 @@ use super::contract::ContractCommand;
 use super::schema::SchemaName;
 use crate::config::Strategy;
 use crate::engine::survey::ScanSummary;
+use crate::memory::MemoryLimit;
 use crate::run_report::Mode;
 
 pub const DEFAULT_CONFIG: &str = "veridelta.yaml";
@@ -82,6 +83,13 @@ pub struct Common {
 }
 
 #[derive(Args)]
+pub struct MemoryArguments {
+    /// Past this size, such as 2GB, rows compared here go to temporary files [default: half of the memory].
+    #[arg(long, value_name = "SIZE")]
+    pub memory_limit: Option<MemoryLimit>,
+}
+
+#[derive(Args)]
 pub struct RunArguments {
     /// The configuration file [default: veridelta.yaml].
     #[arg(short, long, value_name = "PATH", conflicts_with = "source")]
@@ -100,6 +108,8 @@ pub struct RunArguments {
     /// Accept the drift that this file lists.
     #[arg(long, value_name = "PATH")]
     pub baseline: Option<PathBuf>,
+    #[command(flatten)]
+    pub memory: MemoryArguments,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
@@ -143,6 +153,8 @@ pub struct SuiteArguments {
     /// Run only the comparisons with these names. `*` and `?` are wildcards.
     #[arg(short, long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
     pub select: Vec<String>,
+    #[command(flatten)]
+    pub memory: MemoryArguments,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]

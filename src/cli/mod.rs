@@ -51,6 +51,13 @@ pub fn main() -> ExitCode {
         Command::Dbt(arguments) => &arguments.common,
         Command::Schema { .. } => &Common::default(),
     };
+    let memory = match &command {
+        Command::Run(arguments) => arguments.memory.memory_limit,
+        Command::Suite(arguments) => arguments.memory.memory_limit,
+        Command::Suggest(arguments) => arguments.memory.memory_limit,
+        Command::Crosswalk(arguments) => arguments.memory.memory_limit,
+        _ => None,
+    };
     let console = Console::new(common);
     // A panic is reported as an error, by whoever catches it.
     std::panic::set_hook(Box::new(|panic| tracing::warn!("A thread stopped at {:?}", panic.location())));
@@ -58,6 +65,7 @@ pub fn main() -> ExitCode {
     let control = Control {
         cancel: cancel_on_interrupt(),
         observer: Some(Arc::new(move |event| observer.observe(event))),
+        memory: memory.unwrap_or_default(),
         ..Control::default()
     };
     let of_verdict = |verdict| match verdict {

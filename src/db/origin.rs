@@ -95,7 +95,15 @@ impl Origin {
         // Postgres takes no more than a 32-bit count.
         let millis = self.timeout.map(|timeout| timeout.as_millis().min(i32::MAX as u128).to_string());
         let timeout = setup.timeout.as_ref().zip(millis).map(|(set, millis)| fill(set, &[millis]));
-        begin.iter().chain(&join).chain(&setup.settings).chain(&timeout).try_for_each(|sql| session.execute(sql))?;
+        let bytes = self.control.memory.for_engine().map(|bytes| bytes.to_string());
+        let memory = setup.memory_limit.as_ref().zip(bytes).map(|(set, bytes)| fill(set, &[bytes]));
+        begin
+            .iter()
+            .chain(&join)
+            .chain(&setup.settings)
+            .chain(&timeout)
+            .chain(&memory)
+            .try_for_each(|sql| session.execute(sql))?;
         session.begun()
     }
 

@@ -59,8 +59,8 @@ pub struct Dialect {
     pub ordered_decimal: Option<String>,
     /// A hash of up to 60 bits to use in place of `hash`, for finding a join's rows again in the same backend.
     pub key_hash: Option<String>,
-    /// Splits an integer into the number of a word and one bit of it, where the backend has `BIT_OR`.
-    pub word_and_bit: Option<(String, String)>,
+    /// Takes an integer as one bit of a word: the word's number, and an aggregate that counts a word's distinct bits.
+    pub word_and_bits: Option<(String, String)>,
     /// A table's name, used as an expression, means its whole row even where a column has that name.
     #[serde(default)]
     pub table_name_hides_column: bool,

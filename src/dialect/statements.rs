@@ -13,6 +13,8 @@ pub struct SessionSetup {
     pub end: Option<String>,
     /// Has the server stop a statement after `{0}` milliseconds, even if this process is gone.
     pub timeout: Option<String>,
+    /// Keeps a backend that runs in this process within `{0}` bytes.
+    pub memory_limit: Option<String>,
     /// A query that names the snapshot, and the statement with which another session joins `{0}`.
     pub share_snapshot: Option<(String, String)>,
 }

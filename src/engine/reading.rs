@@ -33,7 +33,7 @@ pub fn with_everything<T>(
         OpenSide::File(file) => {
             let spool = file.fetch(&Vec::from_iter(plan.inputs(side).take(width(plan, job))), job.control)?;
             let facts = &mut job.control.trace.facts().sides[side];
-            facts.rows_fetched = file.table(&spool).part_sizes().iter().sum::<usize>() as u64;
+            facts.rows_fetched = file.table(&spool).rows() as u64;
             (facts.files, facts.bytes_fetched) = (file.files, if file.bytes > 0 { file.bytes } else { spool.bytes() });
             Ok(spool)
         }

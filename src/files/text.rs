@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::{Mutex, PoisonError};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use positioned_io::ReadAt;
 
 use super::{Watched, unreadable};
 use crate::config::FileOptions;
@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 pub struct Text {
     pub original: Watched,
     /// The original, or a private copy of it in UTF-8.
-    utf8: Mutex<File>,
+    utf8: File,
     is_transcoded: bool,
     /// Where the text starts, after any byte order mark.
     pub start: u64,
@@ -39,14 +39,14 @@ impl Text {
             Ok((length, copy, 0, true))
         };
         let (end, utf8, start, is_transcoded) = prepare().map_err(|error| unreadable(&original.name, error))?;
-        Ok(Self { original, utf8: Mutex::new(utf8), is_transcoded, start, end })
+        Ok(Self { original, utf8, is_transcoded, start, end })
     }
 
     /// Up to `length` bytes of text from `offset`, ending on a whole character.
     pub fn read<'b>(&self, offset: u64, length: usize, buffer: &'b mut Vec<u8>) -> Result<&'b str> {
         self.read_bytes(offset, length, buffer)?;
         let is_cut = offset + (buffer.len() as u64) < self.end;
-        let invalid_at = match str::from_utf8(buffer) {
+        let invalid_at = match simdutf8::compat::from_utf8(buffer) {
             // The decoder writes this character for bytes that it cannot decode.
             Ok(text) => match self.is_transcoded.then(|| text.find('\u{fffd}')).flatten() {
                 None => return Ok(text),
@@ -69,16 +69,14 @@ impl Text {
             offset += self.read(offset, 1 << 20, &mut buffer)?.len() as u64;
             control.cancel.check()?;
         }
-        let mut file = self.utf8.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = &self.utf8;
         let rewound = file.seek(SeekFrom::Start(self.start)).and_then(|_| file.try_clone());
         rewound.map_err(|error| unreadable(&self.original.name, error))
     }
 
     fn read_bytes(&self, offset: u64, length: usize, buffer: &mut Vec<u8>) -> Result<()> {
         buffer.resize(length.min((self.end - offset) as usize), 0);
-        let mut file = self.utf8.lock().unwrap_or_else(PoisonError::into_inner);
-        let read = file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(buffer));
-        read.map_err(|error| unreadable(&self.original.name, error))
+        self.utf8.read_exact_at(offset, buffer).map_err(|error| unreadable(&self.original.name, error))
     }
 
     /// An error that names the line at `offset`.

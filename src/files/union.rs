@@ -7,7 +7,7 @@ use polars::prelude::IdxSize;
 use super::unreadable;
 use crate::error::Result;
 use crate::frame::Batch;
-use crate::local::Table;
+use crate::local::{Lines, Table};
 use crate::plan::Input;
 use crate::prose::listed;
 use crate::types::{Column, Type};
@@ -82,15 +82,48 @@ impl Table for Union {
     fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
         let (member, part) = self.parts[part];
         let (table, places) = &self.members[member];
-        if inputs.iter().all(|input| places[input.position] == input.position) {
-            return table.read(part, inputs, rows);
-        }
-        let mut moved: Vec<Input> = inputs.iter().map(|&input| input.clone()).collect();
-        moved.iter_mut().for_each(|input| input.position = places[input.position]);
-        table.read(part, &Vec::from_iter(&moved), rows)
+        with_moved(inputs, places, |inputs| table.read(part, inputs, rows))
+    }
+
+    fn lines(&self, hashed: &[&Input]) -> Option<Box<dyn Lines + '_>> {
+        let members = self.members.iter().map(|(table, places)| with_moved(hashed, places, |own| table.lines(own)));
+        let members: Vec<_> = members.collect::<Option<_>>()?;
+        let spelling = members.first()?.spelling();
+        let are_alike = members.iter().all(|member| member.spelling() == spelling);
+        are_alike.then(|| Box::new(UnionLines { union: self, members }) as _)
+    }
+
+    fn is_columnar(&self) -> bool {
+        self.members.iter().all(|(table, _)| table.is_columnar())
     }
 
     fn check_unchanged(&self) -> Result<()> {
         self.members.iter().try_for_each(|(table, _)| table.check_unchanged())
     }
+}
+
+struct UnionLines<'a> {
+    union: &'a Union,
+    members: Vec<Box<dyn Lines + 'a>>,
+}
+
+impl Lines for UnionLines<'_> {
+    fn spelling(&self) -> String {
+        self.members[0].spelling()
+    }
+
+    fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)> {
+        let (member, part) = self.union.parts[part];
+        with_moved(inputs, &self.union.members[member].1, |inputs| self.members[member].read(part, inputs, hashes))
+    }
+}
+
+/// Calls `act` with the inputs at their places in one file.
+fn with_moved<T>(inputs: &[&Input], places: &[usize], act: impl FnOnce(&[&Input]) -> T) -> T {
+    if inputs.iter().all(|input| places[input.position] == input.position) {
+        return act(inputs);
+    }
+    let mut moved: Vec<Input> = inputs.iter().map(|&input| input.clone()).collect();
+    moved.iter_mut().for_each(|input| input.position = places[input.position]);
+    act(&Vec::from_iter(&moved))
 }

@@ -2,10 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::time::SystemTime;
 
 use flate2::read::MultiGzDecoder;
+use polars_utils::mmap::MMapSemaphore;
 
 use super::unreadable;
 use crate::control::Control;
@@ -56,6 +58,13 @@ impl Watched {
     pub fn handle(&self) -> Result<File> {
         let rewound = self.file.try_clone().and_then(|mut file| file.rewind().map(|()| file));
         rewound.map_err(|error| unreadable(&self.name, error))
+    }
+
+    /// Only the pages that are then touched are read.
+    pub fn mapped(&self, range: Range<u64>) -> Result<MMapSemaphore> {
+        let mut options = memmap2::MmapOptions::new();
+        options.offset(range.start).len((range.end - range.start) as usize);
+        MMapSemaphore::new_from_file_with_options(&self.file, options).map_err(|error| unreadable(&self.name, error))
     }
 
     pub fn check_unchanged(&self) -> Result<()> {

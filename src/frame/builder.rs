@@ -32,20 +32,26 @@ fn time_unit(precision: Option<u8>) -> TimeUnit {
 
 impl ColumnBuilder {
     pub fn new(ty: &Type) -> Self {
+        Self::with_room(ty, 0)
+    }
+
+    fn with_room(ty: &Type, rows: usize) -> Self {
         let name = PlSmallStr::EMPTY;
         let buffer = match *ty {
-            Type::Boolean => Buffer::Boolean(BooleanChunkedBuilder::new(name, 0)),
+            Type::Boolean => Buffer::Boolean(BooleanChunkedBuilder::new(name, rows)),
             Type::Integer { bits: None | Some(..=32), .. }
             | Type::INT64
             | Type::Date
             | Type::Time
-            | Type::Timestamp { .. } => Buffer::Int64(PrimitiveChunkedBuilder::new(name, 0)),
-            Type::Integer { .. } => Buffer::Int128(PrimitiveChunkedBuilder::new(name, 0), 0),
-            Type::Decimal(Some((..=38, scale @ ..=38))) => Buffer::Int128(PrimitiveChunkedBuilder::new(name, 0), scale),
-            Type::FLOAT32 => Buffer::Float32(PrimitiveChunkedBuilder::new(name, 0)),
-            Type::Float { .. } => Buffer::Float64(PrimitiveChunkedBuilder::new(name, 0)),
-            Type::Binary => Buffer::Binary(BinaryChunkedBuilder::new(name, 0)),
-            _ => Buffer::Text(StringChunkedBuilder::new(name, 0)),
+            | Type::Timestamp { .. } => Buffer::Int64(PrimitiveChunkedBuilder::new(name, rows)),
+            Type::Integer { .. } => Buffer::Int128(PrimitiveChunkedBuilder::new(name, rows), 0),
+            Type::Decimal(Some((..=38, scale @ ..=38))) => {
+                Buffer::Int128(PrimitiveChunkedBuilder::new(name, rows), scale)
+            }
+            Type::FLOAT32 => Buffer::Float32(PrimitiveChunkedBuilder::new(name, rows)),
+            Type::Float { .. } => Buffer::Float64(PrimitiveChunkedBuilder::new(name, rows)),
+            Type::Binary => Buffer::Binary(BinaryChunkedBuilder::new(name, rows)),
+            _ => Buffer::Text(StringChunkedBuilder::new(name, rows)),
         };
         Self { ty: ty.clone(), buffer }
     }
@@ -125,7 +131,9 @@ fn count(value: &Value<'_>, ty: &Type) -> Option<i64> {
         (Value::Timestamp(nanos), Type::Timestamp { precision, .. }) => (*nanos, unit_nanos(time_unit(*precision))),
         _ => return None,
     };
-    let count = i64::try_from(nanos / unit).ok().filter(|count| count.unsigned_abs() < i64::MAX as u64)?;
+    // 64-bit division is several times faster.
+    let count = i64::try_from(nanos).map_or_else(|_| nanos / unit, |nanos| (nanos / unit as i64).into());
+    let count = i64::try_from(count).ok().filter(|count| count.unsigned_abs() < i64::MAX as u64)?;
     (nanos.unsigned_abs() < FARTHEST_INSTANT && i128::from(count) * unit == nanos).then_some(count)
 }
 
@@ -145,7 +153,15 @@ impl BatchBuilder {
 
     #[inline]
     pub fn push(&mut self, column: usize, value: Value<'_>) {
-        self.columns[column].push(&value.conformed(&self.types[column]));
+        let column = &mut self.columns[column];
+        // The commonest values need no conversion, and this runs for each one that a database sends.
+        match (&mut column.buffer, &column.ty, &value) {
+            (Buffer::Text(buffer), Type::Text, Value::Text(text)) => buffer.append_value(text),
+            (Buffer::Float64(buffer), _, Value::Float(number)) => buffer.append_value(*number),
+            (Buffer::Boolean(buffer), _, Value::Boolean(bit)) => buffer.append_value(*bit),
+            (Buffer::Int64(buffer), ty, _) if let Some(count) = count(&value, ty) => buffer.append_value(count),
+            _ => column.push(&value.conformed(&column.ty)),
+        }
     }
 
     /// Gives a batch whenever one is full.
@@ -160,8 +176,9 @@ impl BatchBuilder {
     }
 
     fn flush(&mut self) -> Batch {
-        self.rows = 0;
-        let columns = std::mem::replace(&mut self.columns, self.types.iter().map(ColumnBuilder::new).collect());
+        let rows = std::mem::take(&mut self.rows);
+        let fresh = self.types.iter().map(|ty| ColumnBuilder::with_room(ty, rows)).collect();
+        let columns = std::mem::replace(&mut self.columns, fresh);
         columns.into_iter().map(ColumnBuilder::finish).collect()
     }
 }

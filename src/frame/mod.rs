@@ -6,12 +6,14 @@
 pub mod arrow;
 mod builder;
 mod cells;
+mod scratch;
 mod spool;
 
 use polars::prelude::*;
 
 pub use builder::{BatchBuilder, ColumnBuilder};
 pub use cells::Cells;
+pub use scratch::Scratch;
 pub use spool::Spool;
 
 use crate::error::Result;
@@ -29,7 +31,23 @@ pub fn batch_of(frame: DataFrame) -> Batch {
 }
 
 pub fn take(batch: &[Series], rows: &[IdxSize]) -> Result<Batch> {
-    Ok(batch.iter().map(|series| series.take_slice(rows)).collect::<PolarsResult<_>>()?)
+    let column = |series: &Series| {
+        let taken = series.take_slice(rows)?;
+        Ok(if rows.len() * 2 < series.len() { compacted(taken)? } else { taken })
+    };
+    batch.iter().map(column).collect()
+}
+
+/// A few texts taken from many would keep all of them in memory.
+pub fn compacted(series: Series) -> PolarsResult<Series> {
+    Ok(match series.dtype() {
+        DataType::String => series.str()?.apply_kernel(&|texts| texts.clone().gc().boxed()).into_series(),
+        DataType::Binary => series.binary()?.apply_kernel(&|bytes| bytes.clone().gc().boxed()).into_series(),
+        DataType::List(_) => series.list()?.apply_to_inner(&compacted)?.into_series(),
+        DataType::Array(..) => series.array()?.apply_to_inner(&compacted)?.into_series(),
+        DataType::Struct(_) => series.struct_()?.try_apply_fields(|field| compacted(field.clone()))?.into_series(),
+        _ => series,
+    })
 }
 
 /// The series as text, spelled so that it reads back as the same values.

@@ -1,18 +1,15 @@
 //! Batches kept for later, in memory while they are few and in a temporary file after that.
 
-use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
+use std::io::Cursor;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use polars::prelude::*;
 
-use super::{Batch, batch_of, height};
-use crate::error::{Error, Result};
+use super::{Batch, Scratch, batch_of, height};
+use crate::error::Result;
 
 const MEMORY_BYTES: usize = 32 << 20;
 
-/// The file has no name, so it is private and disappears with the process.
 #[derive(Default)]
 pub struct Spool {
     kept: Vec<Kept>,
@@ -20,7 +17,7 @@ pub struct Spool {
     /// Each column's data type, or `None` where the batches disagree on it.
     dtypes: Vec<Option<DataType>>,
     bytes_in_memory: usize,
-    file: Mutex<Option<File>>,
+    scratch: Scratch,
 }
 
 enum Kept {
@@ -30,7 +27,7 @@ enum Kept {
 
 impl Spool {
     pub fn push(&mut self, batch: Batch) -> Result<()> {
-        let (rows, bytes) = (height(&batch), batch.iter().map(|series| series.estimated_size()).sum::<usize>());
+        let (rows, bytes) = (height(&batch), batch.iter().map(size_of_series).sum::<usize>());
         if rows == 0 {
             return Ok(());
         }
@@ -46,12 +43,9 @@ impl Spool {
         } else {
             let columns =
                 batch.into_iter().zip(0..).map(|(series, at)| series.with_name(format!("{at}").into()).into());
-            let mut encoded = Vec::new();
+            let mut encoded = Vec::with_capacity(bytes + bytes / 8);
             IpcWriter::new(&mut encoded).with_parallel(false).finish(&mut DataFrame::new(rows, columns.collect())?)?;
-            Kept::InFile(self.with_file(|file| {
-                let start = file.seek(SeekFrom::End(0))?;
-                file.write_all(&encoded).map(|()| start..start + encoded.len() as u64)
-            })?)
+            Kept::InFile(self.scratch.append(&encoded)?)
         };
         self.kept.push(kept);
         self.sizes.push(rows);
@@ -81,32 +75,12 @@ impl Spool {
     pub fn get(&self, at: usize) -> Result<Batch> {
         match &self.kept[at] {
             Kept::InMemory(batch) => Ok(batch.clone()),
-            Kept::InFile(range) => {
-                let mut encoded = vec![0; (range.end - range.start) as usize];
-                self.with_file(|file| {
-                    file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut encoded))
-                })?;
-                Ok(batch_of(IpcReader::new(Cursor::new(encoded)).finish()?))
-            }
+            Kept::InFile(range) => Ok(batch_of(IpcReader::new(Cursor::new(self.scratch.read::<u8>(range)?)).finish()?)),
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Result<Batch>> {
         (0..self.kept.len()).map(|at| self.get(at))
-    }
-
-    fn with_file<T>(&self, act: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        let outcome = match &mut *file {
-            Some(file) => act(file),
-            None => tempfile::tempfile().and_then(|created| act(file.insert(created))),
-        };
-        outcome.map_err(|error| {
-            Error::Connector(format!(
-                "Rows cannot be kept in the temporary folder '{}': {error}. Free some space, or set TMPDIR.",
-                std::env::temp_dir().display()
-            ))
-        })
     }
 
     /// A frame that is in memory already, in parts that can be worked on in parallel.
@@ -116,4 +90,9 @@ impl Spool {
         let (sizes, kept) = parts.map(|part| (part.height(), Kept::InMemory(batch_of(part)))).unzip();
         Ok(Self { kept, sizes, ..Self::default() })
     }
+}
+
+/// Polars leaves out the 16 bytes with which each text points to its characters.
+fn size_of_series(series: &Series) -> usize {
+    series.estimated_size() + if series.dtype().is_string() { series.len() * 16 } else { 0 }
 }

@@ -3,19 +3,27 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use bytemuck::{Pod, Zeroable};
 use polars::prelude::*;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use super::steps::apply_all;
-use crate::error::Result;
-use crate::frame::{self, Cells};
-use crate::pair::Side;
-use crate::plan::{ColumnPlan, Comparator, Plan};
+use super::stored::{self, mix};
+use super::{Lines, Table};
+use crate::error::{Error, Result};
+use crate::frame::{Batch, Cells};
+use crate::memory::MemoryLimit;
+use crate::pair::{Pair, Side};
+use crate::plan::{ColumnPlan, Comparator, Input, Plan};
 use crate::types::Type;
-use crate::value::{Exact, Value, nearest_equal_float};
+use crate::value::{Exact, Value, nearest_equal_float, parse_short_integer};
+
+/// A single 64-bit integer key is itself, so keys that ascend are seen to. Any other key is a 95-bit hash.
+pub type Key = (u64, u32);
 
 /// One row, narrowed to 24 bytes.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct Entry {
     key_high: u64,
     key_low: u32,
@@ -24,58 +32,166 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// A single 64-bit integer key is itself, so rows that arrive in key order stay sorted.
-    /// Any other key is a 95-bit hash.
+    pub fn of_row(row: usize) -> Self {
+        Self { row: row as u32, ..Self::default() }
+    }
+
     #[inline]
-    pub fn key(&self) -> (u64, u32) {
+    pub fn key(&self) -> Key {
         (self.key_high, self.key_low)
+    }
+
+    #[inline]
+    fn set_integer_key(&mut self, number: i64) {
+        (self.key_high, self.key_low) = (number as u64 ^ (1 << 63), 0);
     }
 }
 
 pub struct Fingerprinter<'a> {
     plan: &'a Plan,
+    /// Set where both sides are text that is written alike. It then hashes the plain columns.
+    lines: Option<Pair<Box<dyn Lines + 'a>>>,
+    /// The places of the compared columns that are read as columns.
+    as_columns: Vec<usize>,
+    /// How many cells of a side may be in memory at once.
+    pub most_cells: usize,
+    /// Every part fits in memory whole, so rows that pair in order need no hash of their plain columns.
+    pub can_defer: bool,
     /// New for every run, so that no pair of rows collides twice.
     seed: u64,
-    null: u64,
 }
 
-/// A bijection in which every input bit affects every output bit (the SplitMix64 finalizer).
-#[inline]
-fn mix(mut bits: u64) -> u64 {
-    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ (bits >> 31)
+/// What reading a part gave besides its entries.
+pub struct Read {
+    /// Its keys and compared columns, if they were all in memory at once.
+    pub batch: Option<Batch>,
+    /// The unparsed values in each of those.
+    pub unparsed: Vec<u64>,
+    pub bytes: usize,
+}
+
+/// Whether equal stored values match, and the sides are likely to store equal values alike.
+fn is_alike(column: &ColumnPlan) -> bool {
+    let Pair { source, target } = column.declared.as_ref().map(|column| column.is_inferred());
+    column.is_reflexive() && (source == target || column.inputs.source.stored == Type::Text)
+}
+
+/// Whether the column can be judged as it is stored, with no value to count as unparsed.
+pub fn is_plain(column: &ColumnPlan) -> bool {
+    is_alike(column) && !column.inputs.any(|input| input.can_fail() || input.is_loose || input.stored.is_nested())
 }
 
 impl<'a> Fingerprinter<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
-        let random = RandomState::new();
-        Self { plan, seed: random.hash_one(0), null: random.hash_one(1) }
+    pub fn new(plan: &'a Plan, tables: Pair<&'a dyn Table>, memory: MemoryLimit) -> Self {
+        let lines = Pair::try_from_fn(|side| {
+            let plain = plan.values.iter().filter(|column| is_plain(column));
+            tables[side].lines(&Vec::from_iter(plain.map(|column| &column.inputs[side]))).ok_or(())
+        });
+        let lines = lines.ok().filter(|lines| lines.source.spelling() == lines.target.spelling());
+        let as_columns = (0..plan.values.len()).filter(|&at| lines.is_none() || !is_plain(&plan.values[at])).collect();
+        let most_cells = memory.share(256).min(1 << 24);
+        let fits = |rows: &usize| rows * plan.width() <= most_cells;
+        let can_defer = lines.is_none() && tables.all(|table| table.part_sizes().iter().all(fits));
+        Self { plan, lines, as_columns, most_cells, can_defer, seed: RandomState::new().hash_one(0) }
     }
 
-    /// Fills one entry per row, and returns the count of unparsed values in each column.
-    pub fn fill(&self, side: Side, batch: &[Series], first_row: u32, entries: &mut [Entry]) -> Result<Vec<u64>> {
-        let mut unparsed = vec![0; self.plan.width()];
-        let key_count = self.plan.keys.len();
-        self.fill_keys(side, batch, entries, &mut unparsed)?;
-        let mut hashes = vec![self.seed; frame::height(batch)];
-        for ((column, series), unparsed) in
-            self.plan.values.iter().zip(&batch[key_count..]).zip(&mut unparsed[key_count..])
-        {
-            let input = &column.inputs[side];
-            let may_be_unparsed = input.can_fail() || input.is_loose && series.dtype().is_string();
-            if may_be_unparsed || !column.is_reflexive() || !self.add_stored(series, &mut hashes)? {
-                *unparsed = self.add_values(column, side, series, &mut hashes)?;
+    pub fn plan(&self) -> &'a Plan {
+        self.plan
+    }
+
+    /// Reads a part, and fills in the key and hash of each row. If it `defers`, the hash leaves out the plain columns.
+    pub fn fill(
+        &self,
+        side: Side,
+        table: &dyn Table,
+        part: usize,
+        entries: &mut [Entry],
+        defers: bool,
+    ) -> Result<Read> {
+        let (plan, key_count, rows) = (self.plan, self.plan.keys.len(), entries.len());
+        let columns = plan.keys.iter().chain(self.as_columns.iter().map(|&at| &plan.values[at]));
+        let inputs: Vec<&Input> = columns.map(|column| &column.inputs[side]).collect();
+        let at_once = if table.is_columnar() { (self.most_cells / rows).max(key_count) } else { inputs.len() };
+        let mut read = Read { batch: None, unparsed: vec![0; plan.width()], bytes: 0 };
+        let (mut hashes, mut places) = (Vec::new(), self.as_columns.iter());
+        for (turn, inputs) in inputs.chunks(at_once).enumerate() {
+            let (batch, line_bytes) = match &self.lines {
+                Some(lines) => {
+                    hashes.resize(rows, self.seed);
+                    lines[side].read(part, inputs, &mut hashes)?
+                }
+                None => (table.read(part, inputs, None)?, 0),
+            };
+            if batch.iter().any(|series| series.len() != rows) {
+                return Err(Error::Connector(format!(
+                    "The {side} does not hold the rows that it declares. It may be damaged."
+                )));
             }
+            read.bytes += line_bytes + batch.iter().map(sampled_size).sum::<usize>();
+            if turn == 0 {
+                self.fill_keys(side, &batch, entries, &mut read.unparsed)?;
+            }
+            for (series, &at) in batch[if turn == 0 { key_count } else { 0 }..].iter().zip(&mut places) {
+                if !(defers && is_plain(&plan.values[at])) {
+                    hashes.resize(rows, 0);
+                    read.unparsed[key_count + at] = self.add(at, side, series, &mut hashes)?;
+                }
+            }
+            read.batch = (batch.len() == plan.width()).then_some(batch);
         }
-        for ((entry, hash), row) in entries.iter_mut().zip(hashes).zip(first_row..) {
-            (entry.hash, entry.row) = (hash, row);
+        entries.iter_mut().zip(hashes).for_each(|(entry, hash)| entry.hash = hash);
+        Ok(read)
+    }
+
+    /// Adds the plain columns to hashes that were deferred. The batch holds just those rows.
+    pub fn complete(&self, side: Side, batch: &[Series], entries: &mut [Entry]) -> Result<()> {
+        let mut hashes = Vec::from_iter(entries.iter().map(|entry| entry.hash));
+        for at in (0..self.plan.values.len()).filter(|&at| is_plain(&self.plan.values[at])) {
+            self.add(at, side, &batch[self.plan.keys.len() + at], &mut hashes)?;
         }
-        Ok(unparsed)
+        entries.iter_mut().zip(hashes).for_each(|(entry, hash)| entry.hash = hash);
+        Ok(())
+    }
+
+    /// What a compared column adds to each row's hash, unless it is hashed as part of a line.
+    pub fn terms(&self, at: usize, side: Side, series: &Series) -> Result<Vec<u64>> {
+        let mut terms = vec![0; series.len()];
+        self.add(at, side, series, &mut terms).map(|_| terms)
+    }
+
+    /// Adds a compared column to the hashes, and counts its unparsed values.
+    fn add(&self, at: usize, side: Side, series: &Series, hashes: &mut [u64]) -> Result<u64> {
+        // Each column has its own seed, so values that trade places change the sum.
+        let (column, seed) = (&self.plan.values[at], mix(self.seed.wrapping_add(at as u64)));
+        let input = &column.inputs[side];
+        let may_be_unparsed = input.can_fail() || input.is_loose && series.dtype().is_string();
+        if !may_be_unparsed && is_alike(column) && stored::hash(series, seed, hashes)? {
+            return Ok(0);
+        }
+        add_values(column, side, series, seed, hashes)
     }
 
     fn fill_keys(&self, side: Side, batch: &[Series], entries: &mut [Entry], unparsed: &mut [u64]) -> Result<()> {
         let inputs: Vec<_> = self.plan.keys.iter().map(|key| &key.inputs[side]).collect();
+        if let ([input], 0) = (inputs.as_slice(), batch[0].null_count())
+            && input.steps.is_empty()
+            && matches!(batch[0].dtype(), DataType::Int32 | DataType::Int64)
+        {
+            let numbers = batch[0].cast(&DataType::Int64)?.rechunk();
+            let numbers = numbers.i64()?.cont_slice()?;
+            entries.iter_mut().zip(numbers).for_each(|(entry, &number)| entry.set_integer_key(number));
+            return Ok(());
+        }
+        let numerals = match inputs.as_slice() {
+            [Input { stored: Type::Integer { .. }, steps, .. }] if steps.is_empty() => batch[0].try_str(),
+            _ => None,
+        };
+        if let Some(numerals) = numerals {
+            let mut keys = entries.iter_mut().zip(numerals.iter().map(|text| parse_short_integer(text?)));
+            if keys.all(|(entry, number)| number.map(|number| entry.set_integer_key(number)).is_some()) {
+                return Ok(());
+            }
+        }
         let cells = inputs.iter().zip(batch).map(|(input, series)| Cells::new(series, &input.stored));
         let cells = cells.collect::<Result<Vec<_>>>()?;
         let mut bytes = Vec::new();
@@ -84,7 +200,7 @@ impl<'a> Fingerprinter<'a> {
             for (at, (input, cells)) in inputs.iter().zip(&cells).enumerate() {
                 let value = apply_all(cells.get(row), &input.steps);
                 if let (1, Some(number)) = (inputs.len(), value.as_exact().and_then(Exact::to_i64)) {
-                    (entry.key_high, entry.key_low) = (number as u64 ^ (1 << 63), 0);
+                    entry.set_integer_key(number);
                     continue 'rows;
                 }
                 unparsed[at] += u64::from(matches!(value, Value::Unparsed(_)));
@@ -98,66 +214,33 @@ impl<'a> Fingerprinter<'a> {
         }
         Ok(())
     }
+}
 
-    /// Hashes the column as it is stored. False where its layout has no fast path.
-    fn add_stored(&self, series: &Series, hashes: &mut [u64]) -> Result<bool> {
-        // The same bits mean other values in another layout, such as milliseconds and nanoseconds.
-        let layout = match series.dtype() {
-            DataType::Categorical(..) | DataType::Enum(..) => return Ok(false),
-            DataType::Decimal(_, scale) => format!("scale {scale}"),
-            dtype if dtype.is_signed_integer() => "signed".to_owned(),
-            dtype => dtype.to_string(),
-        };
-        let seed = xxh3_64_with_seed(layout.as_bytes(), self.seed);
-        let of_bytes = |bytes: &[u8]| xxh3_64_with_seed(bytes, seed);
-        let physical = series.to_physical_repr();
-        macro_rules! add {
-            ($chunked:expr, |$value:ident| $bits:expr) => {{
-                let chunked = $chunked?.rechunk();
-                let array = chunked.downcast_as_array();
-                let add = |(hash, bits): (&mut u64, u64)| *hash = mix(hash.wrapping_add(bits));
-                if chunked.null_count() == 0 {
-                    hashes.iter_mut().zip(StaticArray::values_iter(array).map(|$value| $bits ^ seed)).for_each(add);
-                } else {
-                    let bits = StaticArray::iter(array).map(|cell| cell.map_or(self.null, |$value| $bits ^ seed));
-                    hashes.iter_mut().zip(bits).for_each(add);
-                }
-            }};
+/// Hashes the values that would be compared, and counts those that are unparsed.
+fn add_values(column: &ColumnPlan, side: Side, series: &Series, seed: u64, hashes: &mut [u64]) -> Result<u64> {
+    let (input, other) = (&column.inputs[side], column.inputs[side.other()].ty());
+    let cells = Cells::new(series, &input.stored)?;
+    let (mut bytes, mut unparsed) = (Vec::new(), 0);
+    for (row, hash) in hashes.iter_mut().enumerate() {
+        let value = apply_all(cells.get(row), &input.steps);
+        unparsed += u64::from(matches!(value, Value::Unparsed(_)));
+        bytes.clear();
+        if if value.is_null() { !column.nulls_match } else { column.comparator == Comparator::Never } {
+            // It matches nothing, so its hash must differ from the other side's.
+            bytes.extend([b'!', side as u8]);
         }
-        match physical.dtype() {
-            DataType::Boolean => add!(physical.bool(), |value| u64::from(value)),
-            DataType::Int32 => add!(physical.i32(), |value| i64::from(value) as u64),
-            DataType::Int64 => add!(physical.i64(), |value| value as u64),
-            DataType::Int128 => add!(physical.i128(), |value| match i64::try_from(value) {
-                Ok(narrow) => narrow as u64,
-                Err(_) => of_bytes(&value.to_le_bytes()),
-            }),
-            DataType::Float32 => add!(physical.f32(), |value| u64::from(value.to_bits())),
-            DataType::Float64 => add!(physical.f64(), |value| value.to_bits()),
-            DataType::String => add!(physical.str(), |value| of_bytes(value.as_bytes())),
-            DataType::Binary => add!(physical.binary(), |value| of_bytes(value)),
-            _ => return Ok(false),
-        }
-        Ok(true)
+        encode(in_terms_of(&value, other).as_ref().unwrap_or(&value), &mut bytes);
+        *hash = hash.wrapping_add(xxh3_64_with_seed(&bytes, seed));
     }
+    Ok(unparsed)
+}
 
-    /// Hashes the values that would be compared, and counts those that are unparsed.
-    fn add_values(&self, column: &ColumnPlan, side: Side, series: &Series, hashes: &mut [u64]) -> Result<u64> {
-        let (input, other) = (&column.inputs[side], column.inputs[side.other()].ty());
-        let cells = Cells::new(series, &input.stored)?;
-        let (mut bytes, mut unparsed) = (Vec::new(), 0);
-        for (row, hash) in hashes.iter_mut().enumerate() {
-            let value = apply_all(cells.get(row), &input.steps);
-            unparsed += u64::from(matches!(value, Value::Unparsed(_)));
-            bytes.clear();
-            if if value.is_null() { !column.nulls_match } else { column.comparator == Comparator::Never } {
-                // It matches nothing, so its hash must differ from the other side's.
-                bytes.extend([b'!', side as u8]);
-            }
-            encode(in_terms_of(&value, other).as_ref().unwrap_or(&value), &mut bytes);
-            *hash = mix(hash.wrapping_add(xxh3_64_with_seed(&bytes, self.seed)));
-        }
-        Ok(unparsed)
+fn sampled_size(series: &Series) -> usize {
+    let sample = series.head(Some(256));
+    if series.dtype().is_nested() {
+        series.estimated_size()
+    } else {
+        sample.estimated_size() * series.len() / sample.len()
     }
 }
 

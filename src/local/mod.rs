@@ -1,118 +1,161 @@
-//! The comparison on this machine: narrow each row to its key and a hash, pair those, then fetch
-//! and compare only the rows whose hashes differ.
+//! The comparison on this machine. Each row is narrowed to its key and a hash. Those are paired in
+//! order while the sides agree on one, and by key hash after that. Only the rows whose hashes differ
+//! are compared.
 
+mod culprits;
 mod fingerprint;
-mod narrow;
+mod hashed;
+mod ordered;
+mod partitions;
+mod rows;
+mod scan;
 pub mod steps;
+mod stored;
 mod table;
+mod wanted;
 
-use polars::prelude::*;
-use rayon::prelude::*;
+use std::sync::{Mutex, PoisonError};
 
-pub use table::Table;
+pub use table::{Lines, Table};
 
+use self::fingerprint::Fingerprinter;
+use self::hashed::{ByKey, Suspect};
+use self::scan::Scan;
+use self::table::gather_pairs;
+use self::wanted::Wanted;
 use crate::control::{Control, Event};
 use crate::error::Result;
-use crate::frame::{self, Batch, Cells, ColumnBuilder};
-use crate::outcome::{Detail, Differences, Kind, Sink, Tally};
+use crate::frame;
+use crate::outcome::{Detail, Differences, Kind, Sink, Tally, check_keys};
 use crate::pair::{Pair, Side};
-use crate::plan::{ColumnPlan, Input, Plan};
+use crate::plan::{Input, Plan};
 
-/// Differing rows are fetched this many cells at a time, or an eighth of the table if that is more:
-/// each window may have to read every part again.
-const CELLS_PER_WINDOW: usize = 1 << 22;
-const MOST_WINDOWS: usize = 8;
+/// What a cell takes in memory besides its text, with the copies that fetching it makes.
+const CELL_BYTES: usize = 32;
 
 pub fn compare(plan: &Plan, tables: Pair<&dyn Table>, sink: &mut dyn Sink, control: &Control) -> Result<Tally> {
-    control.tell(Event::Phase("Hashing rows"));
-    let (mut tally, narrowed) = narrow::narrow(plan, tables, control)?;
-    let detail = sink.detail();
-    let window =
-        (CELLS_PER_WINDOW / plan.width()).max(tally.rows.source.max(tally.rows.target) as usize / MOST_WINDOWS).max(1);
+    control.tell(Event::Phase("Pairing rows"));
+    let (rows, fingerprinter) = (tables.map(Table::rows), Fingerprinter::new(plan, tables, control.memory));
+    let mut tally = Tally { rows: rows.map(|rows| rows as u64), ..Tally::new(plan) };
+    let mut scans = Pair::try_from_fn(|side| Scan::new(side, tables[side], &fingerprinter, control))?;
+    let mut by_key = Pair::from_fn(|_| ByKey::new(rows.source.max(rows.target), control));
+
+    let mut in_order = 0;
+    loop {
+        on_both(scans.as_mut(), Scan::top_up)?;
+        let Some(alignment) = ordered::align(plan, &scans)? else { break };
+        if !alignment.suspects.is_empty() {
+            let in_hand = scans.as_ref().map(|scan| scan as &dyn Table);
+            rows::compare(plan, gather_pairs(in_hand, plan.columns(), &alignment.suspects)?, &[], &mut tally, sink)?;
+        }
+        for side in Side::BOTH {
+            by_key[side].add(&alignment.passed_over[side])?;
+            scans[side].pending.drain(..alignment.used[side]);
+        }
+        in_order += alignment.paired;
+    }
+    let rest = Pair::new((&mut scans.source, &mut by_key.source), (&mut scans.target, &mut by_key.target));
+    on_both(rest, |(scan, by_key)| {
+        by_key.0.expect(scan.rows_left());
+        scan.drain(|entries| by_key.add(entries))
+    })?;
+    let spilled = bytesize::ByteSize((by_key.source.0.spilled_bytes() + by_key.target.0.spilled_bytes()) as u64);
+    tracing::info!("Paired {in_order} rows in order, and the rest by key hash with {spilled} on disk");
+
+    let text_bytes = Pair::from_fn(|side| scans[side].bytes / rows[side].max(1));
+    let row_bytes = plan.width() * CELL_BYTES + text_bytes.source.max(text_bytes.target);
+    let (wanted, repeats) = join(by_key, Wanted::new(rows, row_bytes, control.memory), &mut tally, control)?;
+    for side in Side::BOTH {
+        tally.unparsed[side] = scans[side].unparsed.split_off(plan.keys.len());
+        // The rows that paired in order are in no partition.
+        let is_unchecked = in_order > 0 && !scans[side].is_ascending;
+        let repeats = if is_unchecked { count_repeats(plan, side, tables, control)? } else { repeats[side] };
+        check_keys(plan, side, &scans[side].unparsed, repeats)?;
+    }
 
     control.tell(Event::Phase("Comparing the rows that differ"));
-    for pairs in narrowed.suspects.chunks(window) {
-        let fetch = |side: Side| {
-            let rows: Vec<u32> = pairs.iter().map(|pair| pair[side]).collect();
-            table::gather(tables[side], &plan.inputs(side).take(plan.width()).collect::<Vec<_>>(), &rows)
-        };
-        let (source, target) = rayon::join(|| fetch(Side::Source), || fetch(Side::Target));
-        compare_pairs(plan, Pair::new(source?, target?), &mut tally, sink)?;
-        control.advance(pairs.len())?;
-    }
-    for side in Side::BOTH.into_iter().filter(|_| detail != Detail::Counts) {
-        let width = if detail == Detail::Rows { usize::MAX } else { plan.keys.len() };
-        let inputs: Vec<_> = plan.inputs(side).take(width).collect();
-        for rows in narrowed.unpaired[side].chunks(window) {
-            let columns = normalized(&table::gather(tables[side], &inputs, rows)?, &inputs)?;
-            sink.accept(Differences { kind: Kind::only_in(side), columns })?;
-            control.advance(rows.len())?;
-        }
-    }
+    compare_suspects(&fingerprinter, tables, &wanted, &mut tally, sink, control)?;
+    Side::BOTH.into_iter().try_for_each(|side| list_unpaired(plan, side, tables[side], &wanted, sink, control))?;
     Side::BOTH.into_iter().try_for_each(|side| tables[side].check_unchanged())?;
     Ok(tally)
 }
 
-/// Compares two batches row by row.
-fn compare_pairs(plan: &Plan, batches: Pair<Batch>, tally: &mut Tally, sink: &mut dyn Sink) -> Result<()> {
-    let key_count = plan.keys.len();
-    let columns = plan.values.par_iter().enumerate();
-    let matches = columns.map(|(at, column)| matches(column, batches.as_ref().map(|batch| &batch[key_count + at])));
-    let matches = matches.collect::<Result<Vec<_>>>()?;
-    sink.see(plan, &batches, &matches)?;
-    let is_changed = |row: &IdxSize| matches.iter().any(|column| !column[*row as usize]);
-    let changed: Vec<IdxSize> = (0..frame::height(&batches.source) as IdxSize).filter(is_changed).collect();
-    tally.changed += changed.len() as u64;
-    for (count, column) in tally.mismatches.iter_mut().zip(&matches) {
-        *count += column.iter().filter(|is_match| !**is_match).count() as u64;
-    }
-    if changed.is_empty() || sink.detail() == Detail::Counts {
-        return Ok(());
-    }
-    let shown = |side: Side, range: std::ops::Range<usize>| {
-        let inputs: Vec<_> = plan.inputs(side).collect();
-        normalized(&frame::take(&batches[side][range.clone()], &changed)?, &inputs[range])
-    };
-    let mut columns = shown(Side::Source, 0..key_count)?;
-    if sink.detail() == Detail::Rows {
-        columns.extend(shown(Side::Source, key_count..plan.width())?);
-        columns.extend(shown(Side::Target, key_count..plan.width())?);
-    }
-    let flags =
-        |column: &Vec<bool>| changed.iter().map(|&row| column[row as usize]).collect::<BooleanChunked>().into_series();
-    columns.extend(matches.iter().map(flags));
-    sink.accept(Differences { kind: Kind::Changed, columns })
+fn on_both<I: Send, T: Send>(inputs: Pair<I>, work: impl Fn(I) -> Result<T> + Sync) -> Result<Pair<T>> {
+    let (source, target) = rayon::join(|| work(inputs.source), || work(inputs.target));
+    Ok(Pair::new(source?, target?))
 }
 
-/// Whether each row of one column matches.
-fn matches(column: &ColumnPlan, series: Pair<&Series>) -> Result<Vec<bool>> {
-    let dtype = series.source.dtype();
-    // Polars clears the identical cells at once, which leaves few for the exact comparison.
-    let mut matches = match column.is_reflexive() && dtype == series.target.dtype() && !dtype.is_nested() {
-        true => series.source.equal_missing(series.target)?.iter().map(|same| same == Some(true)).collect(),
-        false => vec![false; series.source.len()],
-    };
-    let cells = Pair::try_from_fn(|side| Cells::new(series[side], &column.inputs[side].stored))?;
-    matches.par_iter_mut().enumerate().with_min_len(4096).filter(|(_, is_match)| !**is_match).for_each(
-        |(row, is_match)| {
-            let values = Pair::from_fn(|side| steps::apply_all(cells[side].get(row), &column.inputs[side].steps));
-            *is_match = steps::is_match(column, &values.source, &values.target);
-        },
-    );
-    Ok(matches)
-}
-
-/// The batch after stages 1 to 7, typed as far as Polars can hold it.
-fn normalized(batch: &[Series], inputs: &[&Input]) -> Result<Batch> {
-    let column = |(series, input): (&Series, &&Input)| {
-        let shown = input.shown_type();
-        if input.steps.is_empty() && frame::logical_type(series.dtype()) == shown {
-            return Ok(series.clone());
+/// Counts the unpaired rows. Returns the rows to fetch, and how many of each side repeat a key.
+fn join(by_key: Pair<ByKey>, wanted: Wanted, tally: &mut Tally, control: &Control) -> Result<(Wanted, Pair<u64>)> {
+    let found = Mutex::new((wanted, Pair::<u64>::default(), &mut tally.unpaired));
+    hashed::join(by_key.as_ref(), |joined| {
+        control.cancel.check()?;
+        let (wanted, repeats, unpaired) = &mut *found.lock().unwrap_or_else(PoisonError::into_inner);
+        for side in Side::BOTH {
+            repeats[side] += joined.repeats[side];
+            unpaired[side] += joined.unpaired[side].len() as u64;
         }
-        let (cells, mut builder) = (Cells::new(series, &input.stored)?, ColumnBuilder::new(&shown));
-        (0..series.len())
-            .for_each(|row| builder.push(&steps::apply_all(cells.get(row), &input.steps).conformed(&shown)));
-        Ok(builder.finish())
+        wanted.add(&joined)
+    })?;
+    let (wanted, repeats, _) = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+    Ok((wanted, repeats))
+}
+
+/// Reads the side's keys once more.
+fn count_repeats(plan: &Plan, side: Side, tables: Pair<&dyn Table>, control: &Control) -> Result<u64> {
+    control.tell(Event::Phase("Checking the keys"));
+    let keys = Plan { keys: plan.keys.clone(), ..Plan::default() };
+    let (fingerprinter, rows) = (Fingerprinter::new(&keys, tables, control.memory), tables[side].rows());
+    let mut by_key = ByKey::new(rows, control);
+    by_key.0.expect(rows);
+    Scan::new(side, tables[side], &fingerprinter, control)?.drain(|entries| by_key.add(entries))?;
+    by_key.repeats(control)
+}
+
+fn compare_suspects(
+    fingerprinter: &Fingerprinter<'_>,
+    tables: Pair<&dyn Table>,
+    wanted: &Wanted,
+    tally: &mut Tally,
+    sink: &mut dyn Sink,
+    control: &Control,
+) -> Result<()> {
+    let plan = fingerprinter.plan();
+    let may_skip_columns = sink.detail() < Detail::Rows && tables.all(|table| table.is_columnar());
+    let mut compare = |batches: Pair<frame::Batch>, cleared: &[usize]| {
+        control.advance(frame::height(&batches.source))?;
+        rows::compare(plan, batches, cleared, tally, sink)
     };
-    batch.par_iter().zip(inputs).map(column).collect()
+    match wanted.few_suspects()? {
+        Some(suspects) if may_skip_columns => {
+            let (batches, cleared) = culprits::fetch(fingerprinter, tables, &suspects)?;
+            tracing::info!("Read {} of the compared columns again", plan.values.len() - cleared.len());
+            compare(batches, &cleared)
+        }
+        Some(suspects) => {
+            compare(gather_pairs(tables, plan.columns(), &Vec::from_iter(suspects.iter().map(Suspect::rows)))?, &[])
+        }
+        None => wanted.fetch_suspects(tables, plan, control, |batches| compare(batches, &[])),
+    }
+}
+
+fn list_unpaired(
+    plan: &Plan,
+    side: Side,
+    table: &dyn Table,
+    wanted: &Wanted,
+    sink: &mut dyn Sink,
+    control: &Control,
+) -> Result<()> {
+    let inputs: Vec<&Input> = match sink.detail() {
+        Detail::Counts => return Ok(()),
+        Detail::Keys => plan.inputs(side).take(plan.keys.len()).collect(),
+        Detail::Rows => plan.inputs(side).collect(),
+    };
+    for rows in wanted.unpaired(side) {
+        let columns = rows::normalized(&table::gather(table, &inputs, &rows?)?, &inputs)?;
+        control.advance(frame::height(&columns))?;
+        sink.accept(Differences { kind: Kind::only_in(side), columns })?;
+    }
+    Ok(())
 }

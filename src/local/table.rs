@@ -5,7 +5,8 @@ use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::frame::{self, Batch, Spool};
-use crate::plan::Input;
+use crate::pair::{Pair, Side};
+use crate::plan::{ColumnPlan, Input};
 
 pub trait Table: Sync {
     /// The rows in each part.
@@ -14,10 +15,33 @@ pub trait Table: Sync {
     /// The first of the plan's inputs, in one part: all its rows, or those listed in ascending order.
     fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch>;
 
+    /// The table as lines of text, with these inputs to be hashed as they are written.
+    fn lines(&self, _hashed: &[&Input]) -> Option<Box<dyn Lines + '_>> {
+        None
+    }
+
+    /// Whether it is cheap to read a part a few columns at a time, wherever they are in the plan.
+    fn is_columnar(&self) -> bool {
+        false
+    }
+
+    fn rows(&self) -> usize {
+        self.part_sizes().iter().sum()
+    }
+
     /// Fails if the parts that were read may not belong together.
     fn check_unchanged(&self) -> Result<()> {
         Ok(())
     }
+}
+
+/// A text table, some of whose fields are hashed without being made into columns.
+pub trait Lines: Sync {
+    /// Where two tables agree on this, rows with equal hashes hold the same text in each hashed field.
+    fn spelling(&self) -> String;
+
+    /// Folds the hashed fields of a part into `hashes`. Returns these other inputs, and the part's size in bytes.
+    fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)>;
 }
 
 /// These rows of the whole table, in the order given.
@@ -41,6 +65,19 @@ pub fn gather(table: &dyn Table, inputs: &[&Input], rows: &[u32]) -> Result<Batc
     let mut places = vec![0; rows.len()];
     order.iter().zip(0..).for_each(|(&at, place)| places[at as usize] = place);
     frame::take(&batch, &places)
+}
+
+/// These columns of paired rows, side by side.
+pub fn gather_pairs<'p>(
+    tables: Pair<&dyn Table>,
+    columns: impl Iterator<Item = &'p ColumnPlan>,
+    pairs: &[Pair<u32>],
+) -> Result<Pair<Batch>> {
+    let columns = Vec::from_iter(columns);
+    super::on_both(Pair::new(Side::Source, Side::Target), |side| {
+        let inputs = Vec::from_iter(columns.iter().map(|column| &column.inputs[side]));
+        gather(tables[side], &inputs, &Vec::from_iter(pairs.iter().map(|pair| pair[side])))
+    })
 }
 
 /// Rows that were already fetched, with their columns in the plan's order.

@@ -86,18 +86,18 @@ pub fn key_check(table: &SqlTable, plan: &Plan, side: Side) -> Sql<Option<Statem
     Ok(Some(scan("key check", &Projections::new(table, side, chains)?, writer, columns, None)))
 }
 
-/// One row: the rows, and 0 if no key repeats or is NULL. Up to 32 neighbouring integers share a group, each
+/// One row: the rows, and 0 if no key repeats or is NULL. Neighbouring integers share a group, each
 /// as one bit, which is several times faster than counting distinct values. `None` for any other key.
 pub fn quick_key_check(table: &SqlTable, plan: &Plan, side: Side) -> Sql<Option<Statement>> {
     let (writer, chains) = (table.writer(), key_chains(table, plan, side)?);
-    let ([chain], Some((word, bit))) = (chains.as_slice(), &table.dialect.word_and_bit) else { return Ok(None) };
+    let ([chain], Some((word, bits))) = (chains.as_slice(), &table.dialect.word_and_bits) else { return Ok(None) };
     let Operand { value, ty: Type::Integer { bits: Some(..=64), signed: true }, unparsed: None, doubt: None } =
         chain.result("")
     else {
         return Ok(None);
     };
-    let [word, bit] = [word, bit].map(|pattern| writer.render(&writer.pattern(pattern, &[writer.render(&value)])));
-    let context = json!({"side": Projections::new(table, side, chains)?.context("", ""), "word": word, "bit": bit});
+    let [word, bits] = [word, bits].map(|pattern| writer.render(&writer.pattern(pattern, &[writer.render(&value)])));
+    let context = json!({"side": Projections::new(table, side, chains)?.context("", ""), "word": word, "bits": bits});
     Ok(Some(Statement {
         kind: "key check",
         sql: render("bitmap", &context),

@@ -150,13 +150,14 @@ pub fn run(entries: Vec<Entry>, options: &Options<'_>, control: &Control, pool: 
     let is_alone = tables.len() == 1;
 
     let (jobs, queue) = (options.jobs.min(all.len()), Mutex::new(all.iter_mut()));
+    let each = &Control { memory: control.memory.split(jobs), ..control.clone() };
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     std::thread::scope(|scope| {
         for _ in 0..jobs {
             scope.spawn(|| {
                 while let Some(finished) = next() {
                     if finished.error.is_none() && finished.entry.obstacle.is_none() {
-                        finished.error = engine::isolated(|| compare(finished, options, control, pool)).err();
+                        finished.error = engine::isolated(|| compare(finished, options, each, pool)).err();
                         finished.trace.stop(finished.error.is_some());
                     }
                     (options.on_finish)(finished);
@@ -230,8 +231,7 @@ fn compare(finished: &mut Finished, options: &Options<'_>, control: &Control, po
             outer.tell(Event::Warning(&format!("{name}: {warning}")));
         }
     };
-    let control =
-        &Control { cancel: control.cancel.child(), observer: Some(Arc::new(observer)), trace: finished.trace.clone() };
+    let control = &Control { observer: Some(Arc::new(observer)), trace: finished.trace.clone(), ..control.child() };
     control.trace.begin(Phase::Prepare);
     control.cancel.check()?;
     if let Some(scan) = options.scan {

@@ -234,7 +234,10 @@ impl<'a> Numeral<'a> {
         let digits = self.whole.iter().chain(fraction);
         let negative = self.sign == Some(b'-');
         if let (..=38, Ok(scale)) = (self.whole.len() + fraction.len(), u32::try_from(self.scale())) {
-            let units = digits.fold(0, |units, digit| units * 10 + i128::from(digit - b'0'));
+            let units = match self.whole.len() + fraction.len() {
+                ..=18 => digits.fold(0, |units, digit| units * 10 + i64::from(digit - b'0')).into(),
+                _ => digits.fold(0, |units, digit| units * 10 + i128::from(digit - b'0')),
+            };
             return Exact::new(if negative { -units } else { units }, scale);
         }
         let units = BigInt::parse_bytes(&digits.copied().collect::<Vec<_>>(), 10).unwrap_or_default();

@@ -14,7 +14,7 @@ use std::cmp::Ordering;
 pub use equality::{Tolerance, equal, nearest_equal_float};
 pub use exact::{Exact, Numeral};
 pub use json::MAX_JSON_DEPTH;
-pub use spelling::{parse_boolean, parse_non_finite, parse_number, parse_uuid};
+pub use spelling::{parse_boolean, parse_non_finite, parse_number, parse_short_integer, parse_uuid};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value<'a> {

@@ -114,11 +114,25 @@ impl<'a> Value<'a> {
 /// The number that text spells without loss: no leading zero and no plus sign.
 #[inline]
 pub fn parse_number(text: &str) -> Option<Value<'static>> {
+    if let Some(number) = parse_short_integer(text) {
+        return Some(Value::integer(number));
+    }
     match Numeral::scan(text).filter(Numeral::is_lossless) {
         Some(numeral) if numeral.is_integer() => Some(Value::Integer(numeral.value())),
         Some(numeral) => Some(Value::Decimal(numeral.value())),
         None => parse_non_finite(text).map(Value::Float),
     }
+}
+
+/// An integer of up to 18 digits, with no leading zero and no plus sign.
+#[inline]
+pub fn parse_short_integer(text: &str) -> Option<i64> {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    if !(1..=18).contains(&digits.len()) || matches!(digits, [b'0', _, ..]) {
+        return None;
+    }
+    let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
+    digits.iter().try_fold(0, add).map(|size| if digits.len() < text.len() { -size } else { size })
 }
 
 /// NaN and the infinities, as databases and data frame libraries write them.

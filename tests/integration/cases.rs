@@ -60,6 +60,32 @@ routes! {
     sqlite_checksum: Sqlite, Sqlite, "checksum";
 }
 
+/// The other routes pair in order. Here the target is reversed.
+#[test]
+fn parquet_by_hash_and_spilled() {
+    let lab = Lab::new();
+    let (mut faults, mut by_hash, mut spilled) = (Vec::new(), 0, 0);
+    for (name, case) in Case::tables() {
+        let [source, mut target] = case.pair();
+        if !source.fits(Parquet) || !target.fits(Parquet) || case.skip.contains(&Parquet.name()) {
+            continue;
+        }
+        target.rows.reverse();
+        source.store(&lab, Parquet, "a");
+        target.store(&lab, Parquet, "b");
+        lab.write("veridelta.yaml", lab.config([Parquet; 2], case.settings()).to_string());
+        for limit in ["1GB", "1"] {
+            let run = lab.veridelta(&["run", "--json", "-v", "--memory-limit", limit]);
+            faults.extend(case.fault(&run).map(|fault| format!("{name} within {limit}: {fault}")));
+            let pairing = (run.code < 2).then(|| run.pairing());
+            by_hash += usize::from(pairing == Some((0, false)));
+            spilled += usize::from(pairing.is_some_and(|(_, has_spilled)| has_spilled));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(by_hash > 50 && spilled > 50, "only {by_hash} cases paired by hash, and {spilled} spilled");
+}
+
 #[test]
 fn text_files() {
     let repeated = regex::Regex::new(r"<<(\d+)>>(.*\n)").unwrap();

@@ -17,6 +17,7 @@ mod library;
 mod markdown;
 mod otel;
 mod output_safety;
+mod pairing;
 mod property;
 mod reports;
 mod results_table;

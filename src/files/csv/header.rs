@@ -1,6 +1,6 @@
 //! Finds the header and the separator.
 
-use super::records::{Records, Stop, Syntax, is_blank};
+use super::records::{Records, Stop, Syntax};
 use crate::config::FileOptions;
 use crate::files::Opening;
 use crate::files::text::line_starts;
@@ -49,8 +49,8 @@ pub fn find(text: &str, is_whole: bool, options: &FileOptions, opening: Opening<
 
 /// `None` for a blank line.
 fn read_line(text: &str, start: usize, syntax: Syntax, is_whole: bool) -> Result<Option<Header>, Stop> {
-    let (mut records, mut fields) = (Records::new(&text[start..], syntax, is_whole), Vec::new());
-    records.next(&mut fields)?;
-    let names = fields.iter().map(|field| field.text().into_owned()).collect();
-    Ok((!is_blank(&fields)).then_some(Header { syntax, names, end: start + records.at, holds_keys: false }))
+    let mut records = Records::new(&text[start..], syntax, is_whole);
+    records.next()?;
+    let names = (0..records.width()).map(|at| records.field(at).text().into_owned()).collect();
+    Ok((!records.is_blank()).then_some(Header { syntax, names, end: start + records.at, holds_keys: false }))
 }

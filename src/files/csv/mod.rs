@@ -2,13 +2,12 @@
 //! read under their types, so no digit is lost.
 
 mod header;
+mod marks;
 mod records;
+mod table;
 
-use std::borrow::Cow;
-
-use polars::prelude::*;
-
-use self::records::{Field, Records, Stop, Syntax, is_blank};
+use self::records::{Records, Stop};
+use self::table::{CsvTable, Part, ROWS_PER_STRIDE};
 use super::inference::Inference;
 use super::text::Text;
 use super::union::{Layout, Union};
@@ -16,9 +15,6 @@ use super::{Content, Extent, OpenFile, Opening, Watched, unreadable};
 use crate::config::FileOptions;
 use crate::control::Control;
 use crate::error::Result;
-use crate::frame::Batch;
-use crate::local::Table;
-use crate::plan::Input;
 use crate::prose::counted;
 use crate::trace::Count;
 use crate::types::{self, Column, Type};
@@ -26,24 +22,6 @@ use crate::types::{self, Column, Type};
 /// Small enough to stay in the processor's cache. The header must lie within the first part.
 const PART_BYTES: usize = 1 << 20;
 const MAX_ROW_BYTES: usize = 256 << 20;
-
-struct CsvTable {
-    text: Text,
-    syntax: Syntax,
-    width: usize,
-    null_values: Vec<String>,
-    has_decimal_comma: bool,
-    holds_keys: bool,
-    parts: Vec<Part>,
-    sizes: Vec<usize>,
-}
-
-struct Part {
-    offset: u64,
-    length: usize,
-    /// Where each row starts within the part.
-    rows: Vec<u32>,
-}
 
 /// One file's columns, by name.
 type Inferences = Vec<(String, Inference)>;
@@ -114,13 +92,13 @@ fn open_one(file: Watched, options: &FileOptions, opening: Opening<'_>) -> Resul
 }
 
 impl CsvTable {
-    /// Checks every row, notes where it starts, and shows its values to the inferences.
+    /// Checks every row, notes where its stride starts, and shows its values to the inferences.
     fn scan(&mut self, mut offset: u64, inferences: &mut [Inference], control: &Control) -> Result<()> {
         let (mut buffer, mut length) = (Vec::new(), PART_BYTES);
         while offset < self.text.end {
             let text = self.text.read(offset, length, &mut buffer)?;
             let mut records = Records::new(text, self.syntax, offset + text.len() as u64 == self.text.end);
-            let rows = self
+            let (rows, strides, has_no_blanks) = self
                 .scan_part(&mut records, inferences)
                 .map_err(|(at, cause)| self.text.fault(offset + at as u64, &cause))?;
             if records.at == 0 && length >= MAX_ROW_BYTES {
@@ -129,107 +107,51 @@ impl CsvTable {
                 return Err(self.text.fault(offset, &cause));
             }
             length = if records.at == 0 { length * 2 } else { PART_BYTES };
-            control.advance(rows.len())?;
-            self.sizes.push(rows.len());
-            self.parts.push(Part { offset, length: records.at, rows });
+            control.advance(rows)?;
+            self.sizes.push(rows);
+            let has_quotes = self.syntax.quote.is_some_and(|quote| memchr::memchr(quote, text.as_bytes()).is_some());
+            self.parts.push(Part { offset, length: records.at, strides, is_bare: has_no_blanks && !has_quotes });
             offset += records.at as u64;
         }
         Ok(())
     }
 
-    fn scan_part(&self, records: &mut Records<'_>, inferences: &mut [Inference]) -> Result<Vec<u32>, (usize, String)> {
-        let (mut rows, mut fields) = (Vec::new(), Vec::new());
+    /// The number of rows, the starts of their strides and whether no row is blank, or where a fault is and what.
+    fn scan_part(
+        &self,
+        records: &mut Records<'_>,
+        inferences: &mut [Inference],
+    ) -> Result<(usize, Vec<u32>, bool), (usize, String)> {
+        let (mut rows, mut strides, mut has_no_blanks) = (0, Vec::new(), true);
+        let mut open = Vec::from_iter(inferences.iter_mut().enumerate().filter(|(_, column)| !column.is_settled()));
         loop {
             let start = records.at;
-            let cause = match records.next(&mut fields) {
-                Err(Stop::End) => return Ok(rows),
+            let cause = match records.next() {
+                Err(Stop::End) => return Ok((rows, strides, has_no_blanks)),
                 Err(Stop::UnclosedQuote) => "opens a quote that is never closed".into(),
                 Err(Stop::TextAfterQuote) => {
                     "has text after a closing quote. A quote inside a quoted field is written twice".into()
                 }
-                Ok(()) if is_blank(&fields) => continue,
-                Ok(()) if fields.len() != self.width => {
-                    format!("has {} where the header has {}", counted(fields.len() as u64, "field"), self.width)
+                Ok(()) if records.is_blank() => {
+                    has_no_blanks = false;
+                    continue;
+                }
+                Ok(()) if records.width() != self.width => {
+                    format!("has {} where the header has {}", counted(records.width() as u64, "field"), self.width)
                 }
                 Ok(()) => {
-                    for (inference, field) in
-                        inferences.iter_mut().zip(&fields).filter(|(inference, _)| !inference.is_settled())
-                    {
-                        self.cell(field, true).inspect(|text| inference.see(text));
+                    for (at, inference) in &mut open {
+                        let (ahead, length) = records.ahead(*at);
+                        if self.has_decimal_comma || !inference.is_familiar(ahead, length) {
+                            self.cell(records.field(*at), true).inspect(|text| inference.see(text));
+                        }
                     }
-                    rows.push(start as u32);
+                    strides.extend((rows % ROWS_PER_STRIDE == 0).then_some(start as u32));
+                    rows += 1;
                     continue;
                 }
             };
             return Err((start, cause));
         }
-    }
-
-    /// The field's text, or `None` for NULL. Only a column that is text can hold the empty text.
-    #[inline]
-    fn cell<'a>(&self, field: &Field<'a>, is_typed: bool) -> Option<Cow<'a, str>> {
-        let text = field.text();
-        if field.is_absent() || is_typed && text.is_empty() || self.null_values.iter().any(|null| *null == text) {
-            return None;
-        }
-        if self.has_decimal_comma && is_typed && !text.contains(':') {
-            return Some(with_decimal_point(&text).into());
-        }
-        Some(text)
-    }
-}
-
-/// `1.234,5` as `1234.5`. A point that groups no thousands becomes a comma, so that it never reads as a fraction.
-fn with_decimal_point(text: &str) -> String {
-    let whole = text.split(',').next().unwrap_or_default();
-    let mut groups = whole.trim_start_matches('-').split('.');
-    let is_grouped = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
-        && groups.all(|group| group.len() == 3)
-        && whole.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte));
-    let swapped = text.char_indices().filter_map(|(at, c)| match c {
-        '.' if is_grouped && at < whole.len() => None,
-        '.' => Some(','),
-        ',' => Some('.'),
-        _ => Some(c),
-    });
-    swapped.collect()
-}
-
-impl Table for CsvTable {
-    fn part_sizes(&self) -> &[usize] {
-        &self.sizes
-    }
-
-    fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
-        let part = &self.parts[part];
-        let starts: Cow<'_, [u32]> = match rows {
-            Some(rows) => rows.iter().map(|&row| part.rows[row as usize]).collect(),
-            None => part.rows.as_slice().into(),
-        };
-        let mut builders: Vec<_> =
-            inputs.iter().map(|_| StringChunkedBuilder::new(PlSmallStr::EMPTY, starts.len())).collect();
-        let (mut buffer, mut fields) = (Vec::new(), Vec::new());
-        let first = starts.first().map_or(part.length, |&start| start as usize);
-        let last =
-            rows.and_then(|rows| part.rows.get(*rows.last()? as usize + 1)).map_or(part.length, |&end| end as usize);
-        let text = self.text.read(part.offset + first as u64, last - first, &mut buffer)?;
-        let mut records = Records::new(text, self.syntax, true);
-        for &start in starts.iter() {
-            records.at = start as usize - first;
-            if !text.is_char_boundary(records.at) || records.next(&mut fields).is_err() || fields.len() != self.width {
-                return Err(self.text.original.changed());
-            }
-            for (builder, input) in builders.iter_mut().zip(inputs) {
-                builder.append_option(self.cell(&fields[input.position], !matches!(input.stored, Type::Text)));
-            }
-        }
-        Ok(builders.into_iter().map(|builder| builder.finish().into_series()).collect())
-    }
-
-    fn check_unchanged(&self) -> Result<()> {
-        if !self.holds_keys {
-            return Err(unreadable(&self.text.original.name, "no line near its start holds the primary keys"));
-        }
-        self.text.original.check_unchanged()
     }
 }

@@ -4,6 +4,9 @@
 //! empty field. Each of those could turn a damaged file into a match.
 
 use std::borrow::Cow;
+use std::ops::Range;
+
+use super::marks::Marks;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Syntax {
@@ -51,45 +54,62 @@ pub struct Records<'a> {
     syntax: Syntax,
     /// Nothing follows the text, so its last record needs no line ending.
     is_final: bool,
+    /// Where each field of the last record starts, and where one more would.
+    starts: Vec<usize>,
+    marks: Marks<'a>,
 }
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a str, syntax: Syntax, is_final: bool) -> Self {
-        Self { text, at: 0, syntax, is_final }
+        Self { text, at: 0, syntax, is_final, starts: Vec::new(), marks: Marks::new(text.as_bytes(), syntax.separator) }
     }
 
-    /// Reads the next record into `fields`. On a stop, `at` stays at that record's start.
+    /// Reads the next record. On a stop, `at` stays at that record's start.
     #[inline]
-    pub fn next(&mut self, fields: &mut Vec<Field<'a>>) -> Result<(), Stop> {
+    pub fn next(&mut self) -> Result<(), Stop> {
         let (bytes, separator) = (self.text.as_bytes(), self.syntax.separator);
-        fields.clear();
         let mut at = self.at;
         if at >= bytes.len() {
             return Err(Stop::End);
         }
+        self.starts.clear();
         loop {
-            let start = at;
-            if let Some(quote) = self.syntax.quote.filter(|quote| bytes.get(at) == Some(quote)) {
-                at = self.after_closing_quote(at + 1, quote)?;
-                fields.push(Field { raw: &self.text[start + 1..at - 1], quote: Some(quote) });
-            } else {
-                at = field_end(bytes, at, separator);
-                fields.push(Field { raw: &self.text[start..at], quote: None });
+            self.starts.push(at);
+            at = match self.syntax.quote.filter(|quote| bytes.get(at) == Some(quote)) {
+                Some(quote) => self.after_closing_quote(at + 1, quote)?,
+                None => self.marks.next_from(at),
+            };
+            if bytes.get(at) != Some(&separator) {
+                break;
             }
-            match &bytes[at..] {
-                [first, ..] if *first == separator => {
-                    at += 1;
-                    continue;
-                }
-                [] | [b'\r'] if !self.is_final => return Err(Stop::End),
-                [] => {}
-                [b'\r', b'\n', ..] => at += 2,
-                [b'\r' | b'\n', ..] => at += 1,
-                _ => return Err(Stop::TextAfterQuote),
-            }
-            self.at = at;
-            return Ok(());
+            at += 1;
         }
+        self.end_record(at)
+    }
+
+    /// Like `next`, for a text that holds no quote. What follows the first `fields` fields is taken as one more.
+    #[inline]
+    pub fn next_unquoted(&mut self, fields: usize) -> Result<(), Stop> {
+        let rest = self.text.as_bytes().get(self.at..).filter(|rest| !rest.is_empty()).ok_or(Stop::End)?;
+        let line = &rest[..memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
+        let separators = line.iter().zip(self.at + 1..).filter(|(byte, _)| **byte == self.syntax.separator);
+        self.starts.clear();
+        self.starts.push(self.at);
+        separators.take(fields).for_each(|(_, start)| self.starts.push(start));
+        self.end_record(self.at + line.len())
+    }
+
+    #[inline]
+    fn end_record(&mut self, at: usize) -> Result<(), Stop> {
+        self.starts.push(at + 1);
+        self.at = match &self.text.as_bytes()[at..] {
+            [] | [b'\r'] if !self.is_final => return Err(Stop::End),
+            [] => at,
+            [b'\r', b'\n', ..] => at + 2,
+            [b'\r' | b'\n', ..] => at + 1,
+            _ => return Err(Stop::TextAfterQuote),
+        };
+        Ok(())
     }
 
     fn after_closing_quote(&self, mut at: usize, quote: u8) -> Result<usize, Stop> {
@@ -103,29 +123,40 @@ impl<'a> Records<'a> {
             at += 1;
         }
     }
-}
 
-/// The next separator or line ending. Fields are short, so eight bytes at a time beats `memchr`.
-#[inline]
-fn field_end(bytes: &[u8], mut at: usize, separator: u8) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    while let Some(word) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes) {
-        let holds = |byte: u8| {
-            let others = word ^ (ONES * u64::from(byte));
-            others.wrapping_sub(ONES) & !others & (ONES << 7)
-        };
-        let found = holds(separator) | holds(b'\n') | holds(b'\r');
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
-        }
-        at += 8;
+    /// The number of fields in the record.
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.starts.len() - 1
     }
-    at + bytes[at..].iter().take_while(|&&byte| ![separator, b'\n', b'\r'].contains(&byte)).count()
-}
 
-/// A row with nothing in it, as spreadsheets leave behind.
-#[inline]
-pub fn is_blank(fields: &[Field<'_>]) -> bool {
-    fields.iter().all(Field::is_absent)
-        || matches!(fields, [only] if only.quote.is_none() && only.raw.trim().is_empty())
+    /// Some neighbouring fields of the record, with their quotes and the separators between them.
+    #[inline]
+    pub fn as_written(&self, fields: &Range<usize>) -> &'a str {
+        &self.text[self.starts[fields.start]..self.starts[fields.end] - 1]
+    }
+
+    /// The text from the start of a field's content on, and the length of that content.
+    #[inline]
+    pub fn ahead(&self, at: usize) -> (&'a [u8], usize) {
+        let (ahead, length) = (&self.text.as_bytes()[self.starts[at]..], self.starts[at + 1] - self.starts[at] - 1);
+        match ahead {
+            [first, inside @ ..] if Some(*first) == self.syntax.quote => (inside, length - 2),
+            _ => (ahead, length),
+        }
+    }
+
+    #[inline]
+    pub fn field(&self, at: usize) -> Field<'a> {
+        let written = self.as_written(&(at..at + 1));
+        let quote = self.syntax.quote.filter(|quote| written.as_bytes().first() == Some(quote));
+        Field { raw: if quote.is_some() { &written[1..written.len() - 1] } else { written }, quote }
+    }
+
+    /// Whether the record has nothing in it, as the rows that spreadsheets leave behind.
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        let written = self.as_written(&(0..self.width()));
+        written.len() < self.width() || self.width() == 1 && written.trim().is_empty()
+    }
 }

@@ -9,9 +9,12 @@ use veridelta::Error;
 
 use self::generator::Scenario;
 use crate::support::Engine::{self, *};
-use crate::support::{Lab, counts, merged, run};
+use crate::support::{Lab, counts, merged, run_within};
 
-fn agrees_with_the_naive_comparator(engines: [Engine; 2], strategy: &str) {
+/// Rearranges the two sides' rows, of which the target's start shuffled.
+type Arrangement = fn(&mut [Vec<Vec<Option<String>>>; 2]);
+
+fn agrees_with_the_naive_comparator(engines: [Engine; 2], strategy: &str, arrange: Arrangement, memory: Option<u64>) {
     if Engine::available(engines).len() < 2 {
         return;
     }
@@ -19,11 +22,12 @@ fn agrees_with_the_naive_comparator(engines: [Engine; 2], strategy: &str) {
     let lab = Lab::new();
     let (mut refused, mut faults) = (0, Vec::new());
     for seed in 0..seeds {
-        let scenario = Scenario::new(seed, engines);
+        let mut scenario = Scenario::new(seed, engines);
+        arrange(&mut scenario.rows);
         scenario.table(0).store(&lab, engines[0], "a");
         scenario.table(1).store(&lab, engines[1], "b");
         let config = lab.config(engines, merged(scenario.settings(), &json!({"strategy": strategy})));
-        let answer = match run(&config) {
+        let answer = match run_within(&config, memory) {
             Ok(result) => {
                 let rows = [&result.added, &result.removed, &result.changed].map(|frame| frame.height() as u64);
                 assert_eq!(rows, counts(&result.summary), "seed {seed}");
@@ -54,7 +58,7 @@ macro_rules! routes {
     ($($name:ident: $source:ident, $target:ident, $strategy:literal;)*) => {$(
         #[test]
         fn $name() {
-            agrees_with_the_naive_comparator([$source, $target], $strategy);
+            agrees_with_the_naive_comparator([$source, $target], $strategy, |_| {}, None);
         }
     )*};
 }
@@ -71,4 +75,31 @@ routes! {
     mysql_postgres_checksum: Mysql, Postgres, "checksum";
     sqlite_duckdb_checksum: Sqlite, Duckdb, "checksum";
     duckdb_mysql_checksum: Duckdb, Mysql, "checksum";
+}
+
+#[test]
+fn polars_spilled() {
+    agrees_with_the_naive_comparator([Parquet; 2], "local", |_| {}, Some(1));
+}
+
+#[test]
+fn polars_ordered() {
+    agrees_with_the_naive_comparator(
+        [Parquet; 2],
+        "local",
+        |sides| sides.iter_mut().for_each(|rows| rows.sort()),
+        None,
+    );
+}
+
+#[test]
+fn polars_ordered_until_midway() {
+    let arrange: Arrangement = |[source, target]| {
+        source.sort();
+        target.sort();
+        let half = target.len() / 2;
+        target[half..].reverse();
+    };
+    // Within this limit a few rows are read at a time.
+    agrees_with_the_naive_comparator([Parquet; 2], "local", arrange, Some(8000));
 }

@@ -32,7 +32,13 @@ pub fn merged(mut base: Value, extra: &Value) -> Value {
 }
 
 pub fn run(config: &Value) -> veridelta::Result<veridelta::DiffResult> {
-    veridelta::run(&veridelta::Config::from_yaml(&config.to_string())?)
+    run_within(config, None)
+}
+
+pub fn run_within(config: &Value, memory_limit: Option<u64>) -> veridelta::Result<veridelta::DiffResult> {
+    let mut options = veridelta::RunOptions::default();
+    options.memory_limit = memory_limit.map(veridelta::MemoryLimit::of_bytes).unwrap_or_default();
+    veridelta::run_with(&veridelta::Config::from_yaml(&config.to_string())?, &options)
 }
 
 pub fn wait_until<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
@@ -87,6 +93,13 @@ impl Finished {
     pub fn fetched(&self, kind: &str) -> Vec<u64> {
         let line = regex::Regex::new(&format!(r"The {kind} on .* fetched (\d+) row")).unwrap();
         line.captures_iter(&self.stderr).map(|found| found[1].parse().unwrap()).collect()
+    }
+
+    /// How many rows paired in order, and whether any went to a temporary file, from the `-v` log.
+    pub fn pairing(&self) -> (u64, bool) {
+        let line = regex::Regex::new(r"Paired (\d+) rows in order, .* with (.*) on disk").unwrap();
+        let found = line.captures(&self.stderr).unwrap_or_else(|| panic!("{self:?}"));
+        (found[1].parse().unwrap(), &found[2] != "0 B")
     }
 
     /// Asserts exit code 3, an error of this type with no counts, and these words in its message.

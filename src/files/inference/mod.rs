@@ -1,5 +1,7 @@
 //! The type that every value of a column fits without loss.
 
+mod familiar;
+
 use crate::config::FileOptions;
 use crate::types::{Storage, Type};
 use crate::value::{self, Numeral, Value, temporal};
@@ -14,7 +16,7 @@ enum Kind {
     Text,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Inference {
     kind: Kind,
     reads_dates: bool,

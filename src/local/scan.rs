@@ -1,0 +1,160 @@
+//! Reads a side from start to end, a few parts at a time, as fingerprints.
+
+use std::ops::Range;
+
+use polars::prelude::IdxSize;
+use rayon::prelude::*;
+
+use super::fingerprint::{Entry, Fingerprinter, Key};
+use super::table::{Table, gather};
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::frame::{self, Batch};
+use crate::pair::Side;
+use crate::plan::Input;
+
+pub struct Scan<'a> {
+    side: Side,
+    table: &'a dyn Table,
+    fingerprinter: &'a Fingerprinter<'a>,
+    control: &'a Control,
+    next_part: usize,
+    rows_read: usize,
+    /// The rows that were read and are not yet dealt with.
+    pub pending: Vec<Entry>,
+    /// The parts that they came from, so that a row that differs need not be read again.
+    kept: Vec<Kept>,
+    /// The pending hashes leave out the plain columns.
+    pub defers: bool,
+    last_key: Option<Key>,
+    /// Every key so far is above the one before it, so none repeats.
+    pub is_ascending: bool,
+    /// For each key and compared column.
+    pub unparsed: Vec<u64>,
+    /// The size of the rows so far.
+    pub bytes: usize,
+}
+
+struct Kept {
+    part: usize,
+    rows: Range<usize>,
+    batch: Batch,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(
+        side: Side,
+        table: &'a dyn Table,
+        fingerprinter: &'a Fingerprinter<'a>,
+        control: &'a Control,
+    ) -> Result<Self> {
+        if u32::try_from(table.rows()).is_err() {
+            return Err(Error::Config(format!(
+                "The {side} has {} rows, more than a local comparison can hold. Compare it in its database, or in slices.",
+                table.rows()
+            )));
+        }
+        Ok(Self {
+            side,
+            table,
+            fingerprinter,
+            control,
+            next_part: 0,
+            rows_read: 0,
+            pending: Vec::new(),
+            kept: Vec::new(),
+            defers: fingerprinter.can_defer,
+            last_key: None,
+            is_ascending: true,
+            unparsed: vec![0; fingerprinter.plan().width()],
+            bytes: 0,
+        })
+    }
+
+    /// The rows that are pending or not yet read.
+    pub fn rows_left(&self) -> usize {
+        self.table.rows() - self.rows_read + self.pending.len()
+    }
+
+    /// Reads on until enough rows are pending to keep every core busy, or the side ends.
+    pub fn top_up(&mut self) -> Result<()> {
+        let first_pending = self.pending.first().map_or(self.rows_read, |entry| entry.row as usize);
+        self.kept.retain(|kept| kept.rows.end > first_pending);
+        let cells = (rayon::current_num_threads() << 19).min(self.fingerprinter.most_cells);
+        let wanted = (cells / self.fingerprinter.plan().width()).max(2);
+        let (sizes, earlier) = (&self.table.part_sizes()[self.next_part..], self.pending.len());
+        let mut rows = earlier;
+        let count = sizes.iter().take_while(|&&size| (rows < wanted).then(|| rows += size).is_some()).count();
+        self.pending.extend((self.rows_read..self.rows_read + rows - earlier).map(Entry::of_row));
+
+        let (mut parts, mut rest) = (Vec::new(), &mut self.pending[earlier..]);
+        for &size in &sizes[..count] {
+            let entries;
+            (entries, rest) = rest.split_at_mut(size);
+            parts.push((self.next_part, self.rows_read, entries));
+            (self.next_part, self.rows_read) = (self.next_part + 1, self.rows_read + size);
+        }
+        let fill = |(part, first_row, entries): (usize, usize, &mut [Entry])| {
+            self.control.advance(entries.len())?;
+            let read = self.fingerprinter.fill(self.side, self.table, part, entries, self.defers)?;
+            Ok((part, first_row..first_row + entries.len(), read))
+        };
+        let parts = parts.into_par_iter().filter(|(.., entries)| !entries.is_empty());
+        for (part, rows, read) in parts.map(fill).collect::<Result<Vec<_>>>()? {
+            self.kept.extend(read.batch.map(|batch| Kept { part, rows, batch }));
+            self.unparsed.iter_mut().zip(read.unparsed).for_each(|(total, count)| *total += count);
+            self.bytes += read.bytes;
+        }
+
+        let mut keys = self.pending[earlier..].iter().map(|entry| Some(entry.key()));
+        self.is_ascending = self.is_ascending && keys.all(|key| std::mem::replace(&mut self.last_key, key) < key);
+        Ok(())
+    }
+
+    /// The part that holds a pending row, and the numbers of its rows. Only while it `defers`.
+    pub fn holding(&self, row: usize) -> (&Batch, Range<usize>) {
+        let kept = &self.kept[self.kept.partition_point(|kept| kept.rows.end <= row)];
+        (&kept.batch, kept.rows.clone())
+    }
+
+    /// Some pending entries, with hashes that cover every column.
+    pub fn completed(&self, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        if self.defers && !entries.is_empty() {
+            let (plan, rows) = (self.fingerprinter.plan(), Vec::from_iter(entries.iter().map(|entry| entry.row)));
+            let batch = gather(self, &Vec::from_iter(plan.inputs(self.side).take(plan.width())), &rows)?;
+            self.fingerprinter.complete(self.side, &batch, &mut entries)?;
+        }
+        Ok(entries)
+    }
+
+    /// Hands over the rows that are left.
+    pub fn drain(&mut self, mut take: impl FnMut(&[Entry]) -> Result<()>) -> Result<()> {
+        let pending = std::mem::take(&mut self.pending);
+        (self.pending, self.defers) = (self.completed(pending)?, false);
+        loop {
+            self.top_up()?;
+            if self.pending.is_empty() {
+                return Ok(());
+            }
+            self.kept.clear();
+            take(&self.pending)?;
+            self.pending.clear();
+        }
+    }
+}
+
+/// The side, with the parts that are still in memory read from there.
+impl Table for Scan<'_> {
+    fn part_sizes(&self) -> &[usize] {
+        self.table.part_sizes()
+    }
+
+    fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
+        match (self.kept.iter().find(|kept| kept.part == part), rows) {
+            (Some(kept), Some(rows)) if inputs.len() <= kept.batch.len() => {
+                frame::take(&kept.batch[..inputs.len()], rows)
+            }
+            _ => self.table.read(part, inputs, rows),
+        }
+    }
+}
