@@ -8,7 +8,7 @@ export LD_LIBRARY_PATH := $(DUCKDB_LIB_DIR)$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY
 
 # One feature set everywhere, so that the dependencies are built once.
 CARGO_FLAGS := --locked --features duckdb
-DUCKDB := $(DUCKDB_LIB_DIR)/libduckdb.so
+DUCKDB := $(DUCKDB_LIB_DIR)/libduckdb.$(if $(filter Darwin,$(shell uname)),dylib,so)
 
 # Tests check outputs with other projects' own decoders, which are Python packages.
 PYTHON_HOME := $(CACHE)/python
@@ -22,32 +22,50 @@ EMULATORS_READY := $(EMULATORS)/$(firstword $(shell cat $(PACKAGE_LISTS) | cksum
 export VERIDELTA_TEST_DBT := $(EMULATORS)/dbt/bin/dbt
 export VERIDELTA_TEST_LAKES := $(EMULATORS)/lakes/bin/python
 
+# Where the Python package is built and tested.
+PACKAGE := $(CACHE)/package
+PACKAGE_READY := $(PACKAGE)/$(firstword $(shell cksum < tests/tools/package.txt)).ready
+IN_PACKAGE := VIRTUAL_ENV=$(PACKAGE) PATH="$(PACKAGE)/bin:$$PATH"
+
 BENCH_PYTHON := $(CACHE)/bench-python
 BENCH_DATACOMPY := $(CACHE)/bench-datacompy
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: test test-live lint release bench schemas
+.PHONY: test test-rust test-python test-live lint release wheel bench schemas
 
-test: $(DUCKDB) $(PYTHON_READY) $(EMULATORS_READY)
+test: test-rust test-python
+
+test-rust: $(DUCKDB) $(PYTHON_READY) $(EMULATORS_READY)
 	command -v java || scripts/install-packages default-jre-headless
 	command -v chromedriver || scripts/install-packages chromium chromium-driver
 	cargo test $(CARGO_FLAGS) --no-run
 	VERIDELTA_TEST_REQUIRE_ALL=1 scripts/with-emulators $(EMULATORS) scripts/with-servers \
 		cargo test $(CARGO_FLAGS) --no-fail-fast $(TESTS)
 
+# The package, its command, the MCP server, the CI integrations and the manual's examples.
+test-python: $(DUCKDB) $(PACKAGE_READY)
+	$(IN_PACKAGE) maturin develop --quiet
+	$(IN_PACKAGE) VERIDELTA_TEST_BINARY=$(PACKAGE)/bin/veridelta pytest --quiet
+
 # Runs the cases on each service whose VERIDELTA_LIVE_* variable is set.
 test-live: $(DUCKDB)
 	env | grep -q '^VERIDELTA_LIVE_' || { echo 'No VERIDELTA_LIVE_* variable is set. See docs/development.md.'; exit 1; }
 	scripts/with-servers cargo test $(CARGO_FLAGS) --test integration -- --ignored live_
 
-lint: $(DUCKDB) $(PYTHON_READY)
-	$(PYTHON_HOME)/bin/ruff check .
-	$(PYTHON_HOME)/bin/mypy --strict --ignore-missing-imports benches
+lint: $(DUCKDB) $(PACKAGE_READY)
+	$(PACKAGE)/bin/ruff check .
+	$(PACKAGE)/bin/mypy --strict python/veridelta integrations/*.py
+	$(PACKAGE)/bin/mypy --strict --ignore-missing-imports --follow-imports skip benches
+	scripts/lint-workflows
 	cargo fmt --check
-	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	$(IN_PACKAGE) cargo clippy $(CARGO_FLAGS) --features python --all-targets -- -D warnings
 
 release: $(DUCKDB)
 	cargo build $(CARGO_FLAGS) --release
+
+# It carries the DuckDB library.
+wheel: $(DUCKDB) $(PACKAGE_READY)
+	$(IN_PACKAGE) maturin build --release --auditwheel repair --out dist
 
 bench: release
 	python3 -m venv $(BENCH_PYTHON) $(BENCH_DATACOMPY)
@@ -64,6 +82,12 @@ $(PYTHON_READY):
 	python3 -c 'import ensurepip' || scripts/install-packages python3-venv
 	python3 -m venv --clear $(PYTHON_HOME)
 	$(PYTHON_HOME)/bin/pip install --quiet -r tests/requirements.txt
+	touch $@
+
+$(PACKAGE_READY):
+	python3 -c 'import ensurepip' || scripts/install-packages python3-venv
+	python3 -m venv --clear $(PACKAGE)
+	$(PACKAGE)/bin/pip install --quiet -r tests/tools/package.txt
 	touch $@
 
 $(EMULATORS_READY): | $(PYTHON_READY)

@@ -14,7 +14,8 @@ Counts = dict[str, int]
 
 ROWS = ("total_rows_source", "total_rows_target")
 DRIFT = ("added_count", "removed_count", "changed_count")
-COLUMNS = "customer_id status amount weight quantity is_gift placed_on updated_at email reference note".split()
+COLUMNS = ["customer_id", "status", "amount", "weight", "quantity", "is_gift", "placed_on", "updated_at", "email"]
+COLUMNS += ["reference", "note"]
 
 
 def frames(sides: Sides) -> list[Any]:

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::confinement::Confinement;
 use crate::error::{Error, Result};
 use crate::memory::MemoryLimit;
 use crate::trace::Trace;
@@ -47,13 +48,14 @@ pub enum Event<'a> {
 
 pub type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
-/// What every layer needs to stop early, to report progress and to stay within memory.
+/// What every layer needs to stop early, to report progress and to stay within bounds.
 #[derive(Clone, Default)]
 pub struct Control {
     pub cancel: Cancel,
     pub observer: Option<Observer>,
     pub trace: Trace,
     pub memory: MemoryLimit,
+    pub confinement: Confinement,
 }
 
 impl Control {

@@ -20,6 +20,7 @@ mod error;
 mod pair;
 mod prose;
 
+mod confinement;
 mod memory;
 mod trace;
 mod types;
@@ -54,11 +55,17 @@ mod run_report;
 mod workflow;
 
 mod result;
+mod starter;
 mod suite;
 mod validation;
 
+mod mcp;
+
 #[doc(hidden)]
 pub mod cli;
+
+#[cfg(feature = "python")]
+mod python;
 
 pub use baseline::Baseline;
 pub use config::{Config, Strategy};
@@ -77,9 +84,13 @@ use control::Control;
 use engine::Job;
 use outcome::{Detail, Outcome};
 use polars::prelude::LazyFrame;
-use report::{Destinations, Staging, discrepancies};
+use report::{Destinations, discrepancies};
 use run_report::{Account, Mode};
 use trace::Phase;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct ManualExample;
 
 /// What a run takes besides its configuration.
 #[derive(Debug, Clone, Default)]
@@ -101,11 +112,6 @@ pub fn run(config: &Config) -> Result<DiffResult> {
 /// [`run`], with options.
 pub fn run_with(config: &Config, options: &RunOptions) -> Result<DiffResult> {
     run_and_report(config, options).0
-}
-
-/// [`run_with`], and the report of what it did, whether it finished or not.
-pub fn run_and_report(config: &Config, options: &RunOptions) -> (Result<DiffResult>, RunReport) {
-    result_of(config, options, engine::run)
 }
 
 /// The report of what [`run`] would do. Nothing is compared or written.
@@ -130,14 +136,12 @@ pub fn compare_frames_with(
     target: LazyFrame,
     options: &RunOptions,
 ) -> Result<DiffResult> {
-    result_of(config, options, |job| engine::run_frames(pair::Pair::new(source, target), job)).0
+    let settings = config.settings.clone().with_frames(pair::Pair::new(source, target));
+    run_with(&Config { settings }, options)
 }
 
-fn result_of(
-    config: &Config,
-    options: &RunOptions,
-    compare: impl FnOnce(Job<'_>) -> Result<Outcome> + Send,
-) -> (Result<DiffResult>, RunReport) {
+/// [`run_with`], and the report of what it did, whether it finished or not.
+pub fn run_and_report(config: &Config, options: &RunOptions) -> (Result<DiffResult>, RunReport) {
     let control = &Control { cancel: options.cancel.clone(), memory: options.memory_limit, ..Control::default() };
     let (run, settings, baseline, mut summary) =
         (results::Run::start(), &config.settings, options.baseline.as_ref(), None);
@@ -146,11 +150,8 @@ fn result_of(
         discrepancies::claim(settings, &mut Destinations::new(settings))?;
         let pool = &db::Pool::default();
         let job = Job { baseline, lists_drift: true, ..Job::new(settings, Detail::Rows, control, pool) };
-        DiffResult::new(workflow::complete(job, &run, &mut summary, compare, |outcome| {
-            let mut staging = Staging::default();
-            discrepancies::stage(outcome, settings, &mut staging, control)?;
-            staging.commit()
-        })?)
+        let write_files = |outcome: &Outcome| discrepancies::write(outcome, settings, control).map(drop);
+        DiffResult::new(workflow::complete(job, &run, &mut summary, write_files)?)
     });
     let (facts, summary, error) = (control.trace.facts().clone(), summary.as_ref(), result.as_ref().err());
     let report = Account {

@@ -1,6 +1,8 @@
+// With that feature, the library sets the allocator.
+#[cfg(not(feature = "python"))]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    veridelta::cli::main()
+    veridelta::cli::main(std::env::args_os()).into()
 }

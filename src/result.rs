@@ -67,17 +67,21 @@ impl DiffResult {
         })
     }
 
+    pub(crate) fn outcome(&self) -> &Outcome {
+        &self.outcome.0
+    }
+
     /// Writes all the drift that this run found, accepted or not, as a [`Baseline`](crate::Baseline).
     pub fn save_baseline(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut staging = Staging::default();
-        staging.write(path.as_ref(), |out| baseline::write(&self.outcome.0, out))?;
+        staging.write(path.as_ref(), |out| baseline::write(self.outcome(), out))?;
         staging.commit()
     }
 
     /// The keys and both values of the rows where one column differs. A keys-only result has no
     /// values, and gives every changed key.
     pub fn get_mismatches(&self, column: &str) -> Result<DataFrame> {
-        let compared = || self.outcome.0.plan.values.iter().map(|column| &column.name);
+        let compared = || self.outcome().plan.values.iter().map(|column| &column.name);
         let at = compared().position(|name| name == column).ok_or_else(|| {
             Error::Config(format!("Column '{column}' was not compared. These were: {}.", listed(compared())))
         })?;

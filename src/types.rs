@@ -56,6 +56,28 @@ impl Type {
     pub const FLOAT32: Self = Self::Float { bits: Some(32) };
 
     /// Integers and decimals.
+    /// As Polars prints such a type in Python, or else our own name for it.
+    pub fn polars_name(&self) -> String {
+        match self {
+            Self::Integer { bits, signed } => format!("{}Int{}", if *signed { "" } else { "U" }, bits.unwrap_or(64)),
+            Self::Float { bits } => format!("Float{}", bits.unwrap_or(64)),
+            Self::Decimal(Some((precision, scale))) => format!("Decimal(precision={precision}, scale={scale})"),
+            Self::Timestamp { precision, zoned } => {
+                let unit = match precision {
+                    Some(..=3) => "ms",
+                    Some(7..) => "ns",
+                    _ => "us",
+                };
+                format!("Datetime(time_unit='{unit}', time_zone={})", if *zoned { "'UTC'" } else { "None" })
+            }
+            Self::Text => "String".into(),
+            Self::Interval => "Duration".into(),
+            Self::List(element) => format!("List({})", element.polars_name()),
+            Self::Unsupported(name) => name.clone(),
+            _ => self.to_string()[..1].to_uppercase() + &self.to_string()[1..],
+        }
+    }
+
     pub fn is_exact(&self) -> bool {
         matches!(self, Self::Integer { .. } | Self::Decimal(_))
     }

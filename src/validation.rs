@@ -65,23 +65,39 @@ pub struct Scope {
     pub allows_missing_variables: bool,
 }
 
+impl Scope {
+    pub fn leniency(self) -> Leniency {
+        Leniency { missing_variables: self.allows_missing_variables, ..Leniency::default() }
+    }
+}
+
+impl Validation {
+    pub fn new(path: &Path, findings: Vec<Finding>) -> Self {
+        let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
+            let alike = findings.iter().filter(|finding| finding.severity == severity);
+            alike.map(|finding| finding.message.clone()).collect::<Vec<_>>()
+        });
+        Self { config: path.display().to_string(), valid: errors.is_empty(), errors, warnings, findings }
+    }
+}
+
+impl Finding {
+    pub fn reword(&mut self, change: impl Fn(&str) -> String) {
+        let in_places = self.locations.iter_mut().map(|place| &mut place.message);
+        in_places.chain([&mut self.message]).for_each(|message| *message = change(message));
+    }
+}
+
 /// Fails only when the check itself cannot finish.
 pub fn validate(path: &Path, scope: Scope, control: &Control) -> Result<Validation> {
     let findings = match config::read_file(path) {
-        Ok(text) => {
-            let leniency = Leniency { missing_variables: scope.allows_missing_variables, ..Leniency::default() };
-            findings(&config::read(&text, leniency), scope, control)?
-        }
+        Ok(text) => findings(&config::read(&text, scope.leniency()), scope, control)?,
         Err(error) => vec![Finding { severity: Severity::Error, message: error.to_string(), locations: Vec::new() }],
     };
-    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
-        let alike = findings.iter().filter(|finding| finding.severity == severity);
-        alike.map(|finding| finding.message.clone()).collect::<Vec<_>>()
-    });
-    Ok(Validation { config: path.display().to_string(), valid: errors.is_empty(), errors, warnings, findings })
+    Ok(Validation::new(path, findings))
 }
 
-fn findings(reading: &Reading, scope: Scope, control: &Control) -> Result<Vec<Finding>> {
+pub fn findings(reading: &Reading, scope: Scope, control: &Control) -> Result<Vec<Finding>> {
     let place = |path: &[PathPart], Position { line, column }, message: &str| Place {
         path: path.to_vec(),
         line,

@@ -3,8 +3,8 @@
 use crate::config::Settings;
 use crate::control::Control;
 use crate::db::Pool;
-use crate::engine::Job;
 use crate::engine::survey::{ScanSummary, survey};
+use crate::engine::{self, Job};
 use crate::error::Result;
 use crate::outcome::{Outcome, Summary};
 use crate::results::{Destination, Pending, Run};
@@ -28,12 +28,11 @@ pub fn complete(
     job: Job<'_>,
     run: &Run,
     summary: &mut Option<Summary>,
-    compare: impl FnOnce(Job<'_>) -> Result<Outcome>,
     write_files: impl FnOnce(&Outcome) -> Result<()>,
 ) -> Result<Outcome> {
     let Job { settings, control, .. } = job;
     let destination = results_table(settings, control)?;
-    let outcome = compare(job)?;
+    let outcome = engine::run(job)?;
     *summary = Some(outcome.summary.clone());
     control.trace.begin(Phase::WriteFiles);
     write_files(&outcome)?;

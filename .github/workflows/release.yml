@@ -50,7 +50,7 @@ jobs:
       - name: Try both
         run: |
           python3 -m venv "$RUNNER_TEMP/trial"
-          "$RUNNER_TEMP/trial/bin/pip" install --no-index dist/*.whl
+          "$RUNNER_TEMP/trial/bin/pip" install dist/*.whl
           tar xzf archives/*.tar.gz -C "$RUNNER_TEMP"
           cd "$RUNNER_TEMP"
           printf 'id,name\n1,a\n' | tee source.csv > target.csv

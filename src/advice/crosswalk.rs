@@ -2,16 +2,17 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::check_share;
 use super::draft::{Draft, Fields, field};
 use crate::config::Settings;
 use crate::control::{Control, Event};
 use crate::db::Pool;
 use crate::engine::pairings::{self, Pairing};
 use crate::engine::{self, Job};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::local::steps::{apply_all, is_match};
 use crate::outcome::Detail;
 use crate::pair::{Pair, Side};
@@ -49,12 +50,35 @@ struct Entry {
     confidence: f64,
 }
 
-pub fn crosswalk(
-    settings: &Settings,
-    counting: Counting,
-    min_confidence: f64,
-    control: &Control,
-) -> Result<Vec<Proposal>> {
+/// What an entry needs to be proposed.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Thresholds {
+    /// The share of a source value's rows that must have one target value.
+    #[schemars(extend("exclusiveMinimum" = 0.5, "maximum" = 1))]
+    pub min_confidence: f64,
+    /// The agreeing rows that an entry needs.
+    #[schemars(range(min = 1))]
+    pub min_support: u64,
+    /// The share of the rows to count, chosen by their keys.
+    #[schemars(extend("exclusiveMinimum" = 0, "maximum" = 1))]
+    pub sample_fraction: f64,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { min_confidence: 0.95, min_support: 5, sample_fraction: 1.0 }
+    }
+}
+
+pub fn crosswalk(settings: &Settings, thresholds: Thresholds, control: &Control) -> Result<Vec<Proposal>> {
+    let Thresholds { min_confidence, min_support, sample_fraction } = thresholds;
+    check_share("min_confidence", min_confidence, 0.5)?;
+    check_share("sample_fraction", sample_fraction, 0.0)?;
+    if !(1..1 << 62).contains(&min_support) {
+        return Err(Error::Config("`min_support` must be a count of rows, and at least 1.".into()));
+    }
+    let counting = Counting { min_support, sample_fraction };
     let (control, pool) = (&control.child(), &Pool::default());
     let job = Job::new(settings, Detail::Counts, control, pool);
     let (mut sides, plan) = engine::open(job)?;
@@ -130,6 +154,10 @@ fn matches(column: &ColumnPlan, texts: &Pair<String>) -> bool {
 }
 
 impl Proposal {
+    pub fn entry_count(&self) -> usize {
+        self.entries.len()
+    }
+
     /// Its evidence, as lines for a reader.
     pub fn evidence(&self) -> Vec<String> {
         let line = |entry: &Entry| {

@@ -25,6 +25,7 @@ use crate::value::Value;
 /// Each round runs one draft of every column that has none accepted yet.
 const MOST_ROUNDS: usize = 4;
 const EXAMPLES: usize = 3;
+pub const DEFAULT_MAX_SHARE: f64 = 0.01;
 
 /// A rule that would explain some of a column's differences, and its evidence.
 #[derive(Serialize, JsonSchema)]
@@ -57,6 +58,7 @@ struct Candidate {
 
 /// `None` when no column differs.
 pub fn suggest(settings: &Settings, max_share: f64, control: &Control) -> Result<Option<Vec<Suggestion>>> {
+    super::check_share("max_share", max_share, 0.0)?;
     if engine::stays_in_place(settings) {
         return Err(Error::Config(
             "`suggest` reads the values that differ, and this comparison lets none leave the database. Name \
@@ -187,6 +189,10 @@ fn digest(key: &[Value<'_>]) -> u64 {
 }
 
 impl Suggestion {
+    pub fn example_count(&self) -> usize {
+        self.examples.len()
+    }
+
     /// Its evidence, as lines for a reader.
     pub fn evidence(&self) -> [String; 2] {
         let settings = self.settings.iter().map(|(name, value)| match (value.as_str(), value.as_f64()) {

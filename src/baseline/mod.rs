@@ -60,9 +60,14 @@ struct AcceptedChange {
 impl Baseline {
     /// Reads the file that `--save-baseline` writes.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let unusable = |cause: String| Error::Config(format!("The baseline '{}' {cause}.", path.display()));
-        let file = std::fs::File::open(path).map_err(|error| unusable(format!("cannot be read: {error}")))?;
+        let label = format!("The baseline '{}'", path.as_ref().display());
+        let file =
+            std::fs::File::open(path).map_err(|error| Error::Config(format!("{label} cannot be read: {error}.")))?;
+        Self::parse(file, &label)
+    }
+
+    pub(crate) fn parse(file: impl std::io::Read, label: &str) -> Result<Self> {
+        let unusable = |cause: String| Error::Config(format!("{label} {cause}."));
         let text = BufReader::new(encoding_rs_io::DecodeReaderBytes::new(file));
         let file: BaselineFile =
             serde_json::from_reader(text).map_err(|error| unusable(format!("is not valid: {error}")))?;

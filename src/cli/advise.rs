@@ -7,11 +7,10 @@ use serde::Serialize;
 
 use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments};
 use super::console::Console;
-use crate::advice::{self, Fields, rules_yaml};
+use crate::advice::{self, Fields, crosswalk::Thresholds, rules_yaml, suggest::DEFAULT_MAX_SHARE};
 use crate::config::Config;
 use crate::control::Control;
 use crate::error::Result;
-use crate::sql::Counting;
 
 #[derive(Args)]
 pub struct SuggestArguments {
@@ -19,7 +18,7 @@ pub struct SuggestArguments {
     #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
     config: PathBuf,
     /// The largest gap that a tolerance may explain, as a share of the larger value.
-    #[arg(long, value_name = "SHARE", default_value_t = 0.01, value_parser = share_above(0.0))]
+    #[arg(long, value_name = "SHARE", default_value_t = DEFAULT_MAX_SHARE, value_parser = share_above(0.0))]
     max_share: f64,
     #[command(flatten)]
     pub memory: MemoryArguments,
@@ -33,13 +32,13 @@ pub struct CrosswalkArguments {
     #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
     config: PathBuf,
     /// The share of a source value's rows that must have one target value.
-    #[arg(long, value_name = "SHARE", default_value_t = 0.95, value_parser = share_above(0.5))]
+    #[arg(long, value_name = "SHARE", default_value_t = Thresholds::default().min_confidence, value_parser = share_above(0.5))]
     min_confidence: f64,
     /// The agreeing rows that an entry needs.
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..1 << 62))]
+    #[arg(long, value_name = "N", default_value_t = Thresholds::default().min_support, value_parser = clap::value_parser!(u64).range(1..1 << 62))]
     min_support: u64,
     /// The share of the rows to count, chosen by their keys.
-    #[arg(long, value_name = "SHARE", default_value_t = 1.0, value_parser = share_above(0.0))]
+    #[arg(long, value_name = "SHARE", default_value_t = Thresholds::default().sample_fraction, value_parser = share_above(0.0))]
     sample_fraction: f64,
     #[command(flatten)]
     pub memory: MemoryArguments,
@@ -49,10 +48,8 @@ pub struct CrosswalkArguments {
 
 fn share_above(floor: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     move |text| {
-        text.parse()
-            .ok()
-            .filter(|share| *share > floor && *share <= 1.0)
-            .ok_or(format!("must be above {floor} and at most 1"))
+        let share = text.parse().ok().filter(|share| advice::check_share("", *share, floor).is_ok());
+        share.ok_or(format!("must be above {floor} and at most 1"))
     }
 }
 
@@ -72,9 +69,9 @@ pub fn suggest(arguments: &SuggestArguments, console: &Console, control: &Contro
 }
 
 pub fn crosswalk(arguments: &CrosswalkArguments, console: &Console, control: &Control) -> Result<()> {
-    let counting = Counting { min_support: arguments.min_support, sample_fraction: arguments.sample_fraction };
-    let settings = Config::load(&arguments.config)?.settings;
-    let proposals = advice::crosswalk::crosswalk(&settings, counting, arguments.min_confidence, control)?;
+    let &CrosswalkArguments { min_confidence, min_support, sample_fraction, .. } = arguments;
+    let thresholds = Thresholds { min_confidence, min_support, sample_fraction };
+    let proposals = advice::crosswalk::crosswalk(&Config::load(&arguments.config)?.settings, thresholds, control)?;
     if proposals.is_empty() {
         console.note("No value_map entries met the thresholds.");
     }

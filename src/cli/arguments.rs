@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use super::advise::{CrosswalkArguments, SuggestArguments};
 use super::contract::ContractCommand;
 use super::schema::SchemaName;
+use super::setup::{InitArguments, McpArguments};
 use crate::config::Strategy;
 use crate::engine::survey::ScanSummary;
 use crate::memory::MemoryLimit;
@@ -19,7 +20,7 @@ pub const DEFAULT_CONFIG: &str = "veridelta.yaml";
 #[command(
     name = "veridelta",
     version,
-    after_help = "Exit codes: 0 match, 1 drift, 2 invalid arguments, 3 could not finish."
+    after_help = "Examples:\n  veridelta run legacy.csv modern.csv --key id\n  veridelta init legacy.csv modern.parquet && veridelta run\n\nExit codes: 0 match, 1 drift, 2 invalid arguments, 3 could not finish."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -28,6 +29,11 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a first configuration for two sides, with a proposed key.
+    #[command(
+        after_help = "Examples:\n  veridelta init legacy.csv modern.parquet\n  veridelta init mysql://reader@old/shop postgresql://reader@new/shop --table orders"
+    )]
+    Init(InitArguments),
     /// Compare the two sides and report the result.
     #[command(
         after_help = "Examples:\n  veridelta run -c orders.yaml\n  veridelta run legacy.csv modern.csv --key id --json"
@@ -61,7 +67,19 @@ pub enum Command {
     /// Write the comparison into a dbt project, as a post-hook macro and a generic test.
     #[command(after_help = "Example:\n  veridelta dbt -c orders.yaml --project-dir analytics")]
     Dbt(DbtArguments),
+    /// Serve the checks and comparisons to an AI agent, as Model Context Protocol tools over stdio.
+    #[command(after_help = "Example:\n  veridelta mcp --root . --allow-row-values")]
+    Mcp(McpArguments),
+    /// Print the script that completes commands and flags in a shell.
+    #[command(
+        after_help = "Example:\n  veridelta completions bash > ~/.local/share/bash-completion/completions/veridelta"
+    )]
+    Completions {
+        /// Which one.
+        shell: clap_complete::Shell,
+    },
     /// Print the JSON Schema of the configuration file, or of an output.
+    #[command(after_help = "Example:\n  veridelta schema run > run.schema.json")]
     Schema {
         /// Which one.
         #[arg(default_value = "config")]

@@ -7,15 +7,15 @@ mod console;
 mod contract;
 mod run;
 mod schema;
+mod setup;
 mod suite;
 mod validate;
 
 use std::io::Read;
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Command, Common};
 use self::console::Console;
@@ -37,9 +37,9 @@ struct ErrorOutput {
     error: Failure,
 }
 
-pub fn main() -> ExitCode {
+pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
     // clap exits with 2 on invalid arguments.
-    let command = Arguments::parse().command;
+    let command = Arguments::parse_from(arguments).command;
     let common = match &command {
         Command::Run(arguments) => &arguments.common,
         Command::Validate(arguments) => &arguments.common,
@@ -49,7 +49,8 @@ pub fn main() -> ExitCode {
         Command::Contract(command) => command.common(),
         Command::Sql(arguments) => &arguments.common,
         Command::Dbt(arguments) => &arguments.common,
-        Command::Schema { .. } => &Common::default(),
+        Command::Mcp(arguments) => &Common { verbose: arguments.verbose, quiet: true, json: false },
+        Command::Init(_) | Command::Completions { .. } | Command::Schema { .. } => &Common::default(),
     };
     let memory = match &command {
         Command::Run(arguments) => arguments.memory.memory_limit,
@@ -83,12 +84,19 @@ pub fn main() -> ExitCode {
         Command::Contract(command) => contract::contract(command, &console, &control).map(of_test),
         Command::Sql(arguments) => compile::sql(arguments, &console, &control).map(|()| PASSED),
         Command::Dbt(arguments) => compile::dbt(arguments, &console, &control).map(|()| PASSED),
+        Command::Init(arguments) => setup::init(arguments, &console, &control).map(|()| PASSED),
+        Command::Mcp(arguments) => setup::mcp(arguments, &control).map(|()| PASSED),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "veridelta", &mut script);
+            console.print(String::from_utf8_lossy(&script).trim_end()).map(|()| PASSED)
+        }
         Command::Schema { name } => console.print_json(&name.schema()).map(|()| PASSED),
     });
-    ExitCode::from(code.unwrap_or_else(|error| {
+    code.unwrap_or_else(|error| {
         report(&error, &console, common.json);
         COULD_NOT_FINISH
-    }))
+    })
 }
 
 /// Whether nothing is there but an earlier output, which has this text near its start. Until a configuration

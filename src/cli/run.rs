@@ -93,7 +93,7 @@ fn attempt(
         ..Job::new(settings, detail, control, pool)
     };
     let mut metrics = None;
-    workflow::complete(job, run, &mut progress.summary, engine::run, |outcome| {
+    workflow::complete(job, run, &mut progress.summary, |outcome| {
         hints(outcome, settings)?.iter().for_each(|hint| console.note(&format!("hint: {hint}")));
         metrics = (outputs.otel.is_some() || outputs.otel_send).then(|| otel::export(outcome, settings, config_path));
         for (what, path) in write_files(outcome, settings, outputs, metrics.as_deref(), control)? {

@@ -36,6 +36,8 @@ pub use sides::SideConfig;
 pub use suite::{Discover, Discovery, Suite};
 pub use uri::{SqlServerOptions, Uri};
 pub use warehouses::{BigquerySide, DatabricksSide, SnowflakeSide};
+#[cfg(feature = "python")]
+pub use yaml::{Content, Node};
 
 use crate::error::{Error, Result};
 use crate::pair::Pair;
@@ -47,12 +49,18 @@ pub struct Config {
 }
 
 /// Everything that reading a configuration found.
+#[derive(Default)]
 pub struct Reading {
     /// As much as could be read. It is only fit to run when there is no problem.
     pub settings: Option<Settings>,
     pub problems: Vec<Problem>,
     /// Unset variables that were read as their own names.
     pub unset_variables: Vec<String>,
+    /// The values of those that are set.
+    pub variable_values: Vec<String>,
+    /// The whole file, with those values in it.
+    #[cfg(feature = "python")]
+    pub expanded: Option<Node>,
     root: Option<yaml::Node>,
 }
 
@@ -61,6 +69,8 @@ pub struct Reading {
 pub struct Leniency {
     pub missing_sides: bool,
     pub missing_variables: bool,
+    /// `${` is plain text.
+    pub is_expanded: bool,
 }
 
 impl Config {
@@ -115,8 +125,7 @@ pub fn read_file(path: &Path) -> Result<String> {
 
 pub fn read(text: &str, leniency: Leniency) -> Reading {
     let mut problems = Vec::new();
-    let refused =
-        |problem| Reading { settings: None, problems: vec![problem], unset_variables: Vec::new(), root: None };
+    let refused = |problem| Reading { problems: vec![problem], ..Reading::default() };
     match yaml::parse(text, &mut problems) {
         Ok(root) => match root.entry("comparisons").or(root.entry("discover")) {
             Some(entry) => refused(Problem::at(
@@ -130,12 +139,14 @@ pub fn read(text: &str, leniency: Leniency) -> Reading {
 }
 
 fn read_tree(mut root: yaml::Node, mut problems: Vec<Problem>, leniency: Leniency) -> Reading {
-    let mut unset_variables = Vec::new();
-    for key in ["source", "target", "results"] {
+    let mut reading = Reading::default();
+    for key in ["source", "target", "results"].into_iter().filter(|_| !leniency.is_expanded) {
         if let Some(node) = root.entry_mut(key) {
-            expand_variables(node, path_to(key, None), leniency, &mut problems, &mut unset_variables);
+            expand_variables(node, path_to(key, None), leniency, &mut problems, &mut reading);
         }
     }
+    #[cfg(feature = "python")]
+    reading.expanded.replace(root.clone());
     let results_side = results::take_side(&mut root, &mut problems);
     let mut settings: Option<Settings> = decode::decode(&root, &mut problems);
     if let Some(settings) = &mut settings {
@@ -144,7 +155,7 @@ fn read_tree(mut root: yaml::Node, mut problems: Vec<Problem>, leniency: Lenienc
         problems.extend(checks::across_settings(settings, &root, leniency.missing_sides));
     }
     problems.sort_by_key(|problem| problem.position);
-    Reading { settings, problems, unset_variables, root: Some(root) }
+    Reading { settings, problems, root: Some(root), ..reading }
 }
 
 fn expand_variables(
@@ -152,10 +163,11 @@ fn expand_variables(
     mut path: Vec<PathPart>,
     leniency: Leniency,
     problems: &mut Vec<Problem>,
-    unset: &mut Vec<String>,
+    reading: &mut Reading,
 ) {
+    let Reading { unset_variables: unset, variable_values, .. } = reading;
     let mut lookup = |name: &str, has_fallback: bool| match std::env::var_os(name) {
-        Some(value) => value.into_string().map(Some).map_err(drop),
+        Some(value) => value.into_string().inspect(|value| variable_values.push(value.clone())).map(Some).map_err(drop),
         None if leniency.missing_variables && !has_fallback => {
             if !unset.iter().any(|known| known == name) {
                 unset.push(name.to_owned());
@@ -185,7 +197,7 @@ impl Reading {
         checks::position(self.root.as_ref()?, path)
     }
 
-    fn into_config(self, name: &str) -> Result<Config> {
+    pub fn into_config(self, name: &str) -> Result<Config> {
         match self.settings {
             Some(settings) if self.problems.is_empty() => Ok(Config { settings }),
             _ => Err(problems_error(name, &self.problems)),

@@ -34,6 +34,16 @@ impl Problem {
         Self { path: Vec::new(), position, message: message.into() }
     }
 
+    /// The message, after the way to its setting.
+    pub fn by_path(&self) -> String {
+        let parts = self.path.iter().map(|part| match part {
+            PathPart::Key(key) => key.clone(),
+            PathPart::Index(index) => index.to_string(),
+        });
+        let path = Vec::from_iter(parts).join(" -> ");
+        if path.is_empty() { self.message.clone() } else { format!("{path}: {}", self.message) }
+    }
+
     pub fn within(self, path: &[PathPart]) -> Self {
         Self { path: path.to_vec(), ..self }
     }
@@ -41,14 +51,7 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}, column {}", self.position.line, self.position.column)?;
-        for (at, part) in self.path.iter().enumerate() {
-            f.write_str(if at == 0 { ", " } else { " -> " })?;
-            match part {
-                PathPart::Key(key) => f.write_str(key)?,
-                PathPart::Index(index) => write!(f, "{index}")?,
-            }
-        }
-        write!(f, ": {}", self.message)
+        let joint = if self.path.is_empty() { ':' } else { ',' };
+        write!(f, "line {}, column {}{joint} {}", self.position.line, self.position.column, self.by_path())
     }
 }

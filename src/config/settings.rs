@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use polars::prelude::LazyFrame;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -11,6 +12,7 @@ use super::results::Results;
 use super::rules::{Rule, WhitespaceMode};
 use super::scalars::{Allowance, Sentinel, Share, Span};
 use super::sides::SideConfig;
+use crate::pair::Pair;
 
 /// Two tables to compare, and the rules under which they hold the same data.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -70,6 +72,18 @@ pub struct Settings {
     pub statement_timeout: Option<Span>,
     /// A table that gets a row for each differing key.
     pub results: Option<Results>,
+    #[serde(skip)]
+    pub frames: Option<Frames>,
+}
+
+/// Two frames that stand in for the sides.
+#[derive(Clone)]
+pub struct Frames(pub Pair<LazyFrame>);
+
+impl fmt::Debug for Frames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -132,6 +146,10 @@ impl fmt::Display for Strategy {
 }
 
 impl Settings {
+    pub fn with_frames(self, frames: Pair<LazyFrame>) -> Self {
+        Self { frames: Some(Frames(frames)), strategy: Some(Strategy::Local), ..self }
+    }
+
     pub fn name(&self) -> String {
         let of_target = || match self.target.as_ref()?.location() {
             Location::Files(files) => Some(Path::new(&files.name()).file_stem()?.to_string_lossy().into_owned()),

@@ -117,7 +117,7 @@ fn merged(mut entry: Node, defaults: &Node, problems: &mut Vec<Problem>) -> Opti
 impl Discovery {
     fn of(mut node: Node, defaults: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         let (path, mut own) = (path_to("discover", None), Vec::new());
-        expand_variables(&mut node, Vec::new(), Leniency::default(), &mut own, &mut Vec::new());
+        expand_variables(&mut node, Vec::new(), Leniency::default(), &mut own, &mut super::Reading::default());
         let discover: Option<Discover> = decode::decode(&node, &mut own);
         problems
             .extend(own.into_iter().map(|problem| Problem { path: [&path[..], &problem.path].concat(), ..problem }));

@@ -97,13 +97,11 @@ impl Origin {
         let timeout = setup.timeout.as_ref().zip(millis).map(|(set, millis)| fill(set, &[millis]));
         let bytes = self.control.memory.for_engine().map(|bytes| bytes.to_string());
         let memory = setup.memory_limit.as_ref().zip(bytes).map(|(set, bytes)| fill(set, &[bytes]));
-        begin
-            .iter()
-            .chain(&join)
-            .chain(&setup.settings)
-            .chain(&timeout)
-            .chain(&memory)
-            .try_for_each(|sql| session.execute(sql))?;
+        let roots = self.control.confinement.roots.as_ref().filter(|_| self.config.server.file().is_some());
+        let roots = roots.map(|roots| Vec::from_iter(roots.iter().map(|root| writer.literal(&root.to_string_lossy()))));
+        let confine = roots.iter().flat_map(|roots| setup.confine.iter().map(|set| fill(set, &[roots.join(", ")])));
+        let limits = Vec::from_iter(timeout.into_iter().chain(memory).chain(confine));
+        begin.iter().chain(&join).chain(&setup.settings).chain(&limits).try_for_each(|sql| session.execute(sql))?;
         session.begun()
     }
 

@@ -15,6 +15,9 @@ pub struct SessionSetup {
     pub timeout: Option<String>,
     /// Keeps a backend that runs in this process within `{0}` bytes.
     pub memory_limit: Option<String>,
+    /// Keep a backend that runs in this process to the files in the folders that `{0}` lists.
+    #[serde(default)]
+    pub confine: Vec<String>,
     /// A query that names the snapshot, and the statement with which another session joins `{0}`.
     pub share_snapshot: Option<(String, String)>,
 }

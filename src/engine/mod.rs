@@ -12,23 +12,20 @@ mod sides;
 pub mod standalone;
 pub mod survey;
 
-use polars::prelude::LazyFrame;
-
 use self::recorder::Recorder;
-use self::sides::Sides;
+use self::sides::{OpenSide, Sides};
 use crate::baseline::Baseline;
 use crate::config::{Settings, Strategy};
 use crate::control::{Control, Event};
-use crate::db::Pool;
+use crate::db::{Pool, Probe};
 use crate::error::{Error, Result};
-use crate::frame::{self, Spool};
+use crate::files::Extent;
 use crate::outcome::{Detail, Outcome, RowSet, Summary, Tally};
 use crate::pair::{Pair, Side};
-use crate::plan::Plan;
+use crate::plan::{Input, Plan};
 use crate::prose::counted;
 use crate::sql::Refusal;
 use crate::trace::{Columns, Count, Phase};
-use crate::types::{Column, Storage};
 
 /// One comparison to run.
 #[derive(Clone, Copy)]
@@ -235,30 +232,25 @@ fn refused(settings: &Settings, reason: &str) -> Error {
 fn explanation(settings: &Settings, reasons: Vec<String>) -> String {
     let first = match settings.strategy() {
         Strategy::Auto => obstacle(settings, Strategy::Pushdown),
+        _ if settings.frames.is_some() => Some("the sides are frames".into()),
         _ => Some("it was asked for".into()),
     };
     let all: Vec<String> = first.into_iter().chain(reasons).collect();
     if all.is_empty() { "both sides are on one connection".into() } else { all.join("; ") }
 }
 
-pub fn run_frames(frames: Pair<LazyFrame>, job: Job<'_>) -> Result<Outcome> {
-    job.control.trace.begin(Phase::Open);
-    let unreadable = |side: Side| move |error| Error::Connector(format!("The {side} frame cannot be read: {error}"));
-    let frames = Pair::try_from_fn(|side| frames[side].clone().collect().map_err(unreadable(side)))?;
-    let column = |column: &polars::prelude::Column| Column {
-        name: column.name().to_string(),
-        ty: frame::logical_type(column.dtype()),
-        storage: Storage::Typed,
-    };
-    let schemas = frames.as_ref().map(|frame| frame.columns().iter().map(column).collect::<Vec<_>>());
-    let labels = Pair::new("a frame", "a frame");
-    let plan = announced(Plan::new(job.settings, schemas.as_ref().map(Vec::as_slice), labels)?, job)?;
-    let tables =
-        Pair::try_from_fn(|side| Spool::of_frame(&frames[side].select(plan.inputs(side).map(|input| &input.name))?))?;
-    job.control.trace.begin(Phase::Compare);
-    let findings = reading::compare_fetched(&tables, &plan, job.with_result_keys())?;
-    let choice = Choice { strategy: Strategy::Local, reason: "the sides are frames".into() };
-    conclude(plan, labels.map(String::from), findings, job, choice)
+/// One side, as it is described before any rule.
+pub struct Description {
+    pub columns: Vec<Input>,
+    /// The sets of columns that a constraint keeps unique.
+    pub unique_keys: Vec<Vec<String>>,
+}
+
+pub fn describe(settings: &Settings, side: Side, control: &Control) -> Result<Description> {
+    let open = OpenSide::new(settings, side, (Probe::Catalog, Extent::Whole), control, &Pool::default())??;
+    let columns = open.schema().iter().enumerate().map(|(at, column)| Input::unchanged(at, column)).collect();
+    let unique_keys = if let OpenSide::Sql(sql) = open { sql.table.unique_keys } else { Vec::new() };
+    Ok(Description { columns, unique_keys })
 }
 
 fn conclude(plan: Plan, labels: Pair<String>, findings: Findings, job: Job<'_>, choice: Choice) -> Result<Outcome> {

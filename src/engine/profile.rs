@@ -40,10 +40,7 @@ pub fn profile(
 ) -> Result<Vec<Profile>> {
     control.tell(Event::Phase("Reading the columns"));
     let mut open = OpenSide::new(settings, side, (Probe::Values, Extent::Whole), control, &Pool::default())??;
-    let columns = match &open {
-        OpenSide::File(file) => file.columns.clone(),
-        OpenSide::Sql(sql) => sql.table.schema(),
-    };
+    let columns = open.schema();
     plan::own_names(&Settings::default(), &columns, side, &settings.sides()?[side].to_string())?;
     let probed: Vec<Probed> =
         columns.iter().enumerate().map(|(at, column)| probe(column, Input::unchanged(at, column))).collect();

@@ -58,6 +58,11 @@ impl OpenSql {
 impl Sides {
     pub fn open(settings: &Settings, control: &Control, pool: &Pool) -> Result<Self> {
         control.tell(Event::Phase("Opening the sides"));
+        if let Some(frames) = &settings.frames {
+            let open =
+                Pair::try_from_fn(|side| files::in_memory::open(frames.0[side].clone(), side).map(OpenSide::File))?;
+            return Ok(Self { open, labels: Pair::from_fn(|_| "a frame".into()), control: control.clone() });
+        }
         let configs = settings.sides()?;
         let open_one = |side, _| OpenSide::new(settings, side, (Probe::Values, Extent::Whole), control, pool)?;
         let open = match configs.map(SideConfig::sql) {
@@ -95,10 +100,10 @@ impl Sides {
     ) -> Result<T> {
         let mut schemas = Pair::<Vec<Column>>::default();
         for side in Side::BOTH {
-            schemas[side] = match &self.open[side] {
-                OpenSide::File(file) => file.columns.clone(),
-                OpenSide::Sql(sql) => sql.partitioning().map(|_| sql.table.schema())?,
-            };
+            if let OpenSide::Sql(sql) = &self.open[side] {
+                sql.partitioning()?;
+            }
+            schemas[side] = self.open[side].schema();
         }
         construct(settings, schemas.as_ref().map(Vec::as_slice), self.labels.as_ref().map(String::as_str))
     }
@@ -151,6 +156,13 @@ impl OpenSide {
         };
         let table = connection.describe(side, &origin.config, probe);
         Ok(table.map(|table| Self::Sql(Box::new(OpenSql { table, origin, connection: Some(connection) }))))
+    }
+
+    pub fn schema(&self) -> Vec<Column> {
+        match self {
+            Self::File(file) => file.columns.clone(),
+            Self::Sql(sql) => sql.table.schema(),
+        }
     }
 
     pub fn sql(&mut self) -> Result<&mut OpenSql> {

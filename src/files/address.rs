@@ -6,11 +6,12 @@ use std::sync::Arc;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
-use object_store::local::LocalFileSystem;
 use object_store::{ObjectStore, RetryConfig};
 use url::Url;
 
+use super::confined_store::ConfinedStore;
 use crate::config::{Files, StorageOptions};
+use crate::confinement::Confinement;
 use crate::error::{Error, Result};
 
 /// Other programs' settings for writing, which a shared block of options may hold.
@@ -88,8 +89,14 @@ impl Address {
     }
 
     /// What the options leave out comes from the cloud's usual environment variables.
-    pub fn store(&self, options: &StorageOptions) -> object_store::Result<Arc<dyn ObjectStore>> {
-        let Self::Object { cloud, root, .. } = self else { return Ok(Arc::new(LocalFileSystem::new())) };
+    pub fn store(
+        &self,
+        options: &StorageOptions,
+        confinement: &Confinement,
+    ) -> object_store::Result<Arc<dyn ObjectStore>> {
+        let Self::Object { cloud, root, .. } = self else {
+            return Ok(Arc::new(ConfinedStore::new(confinement.clone())));
+        };
         let mut settings: Vec<_> = options.iter().map(|(name, value)| (store_name(name), value.expose())).collect();
         if settings.iter().any(|(_, value)| value.starts_with("http://")) {
             settings.insert(0, ("allow_http".into(), "true"));

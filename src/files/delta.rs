@@ -43,7 +43,7 @@ pub fn open(side: &DeltaSide, control: &Control) -> Result<OpenFile> {
     if root.path().contains("%25") {
         return Err(remote.unreadable("its own path has a percent sign. Move it, or rename that folder"));
     }
-    let store = address.store(&remote.options).map_err(|error| remote.error(&error))?;
+    let store = address.store(&remote.options, &control.confinement).map_err(|error| remote.error(&error))?;
     let batch_size = ROWS_PER_BATCH.try_into().expect("it is not zero");
     let engine = Arc::new(DefaultEngineBuilder::new(store).with_batch_size(batch_size).build());
     let at_version =

@@ -121,7 +121,11 @@ impl Workbook {
                 }
                 fallback.get_or_insert(header);
                 titles += 1;
-                Ok(if titles < MOST_TITLE_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+                Ok(if titles < MOST_TITLE_ROWS && opening.looks_past_titles() {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                })
             })?;
         }
         if let [first, others @ ..] = found.as_slice()

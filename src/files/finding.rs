@@ -10,6 +10,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use super::remote::{self, Fault, Remote};
 use super::{Address, Watched, format_by_suffix, suffix_of, unreadable};
 use crate::config::{FileFormat, Files};
+use crate::confinement::Confinement;
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::prose::listed;
@@ -29,11 +30,14 @@ pub fn find(side: Files<'_>, control: &Control) -> Result<Vec<Watched>> {
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let address = Address::of(side)?;
     let downloads = match &address {
-        Address::Local(path) => return on_disk(path)?.iter().map(|path| Watched::open(path, control)).collect(),
+        Address::Local(path) => {
+            let open = |path: &PathBuf| control.confinement.check(path).and_then(|()| Watched::open(path, control));
+            return on_disk(path)?.iter().map(open).collect();
+        }
         Address::Web(url) => vec![(side.name(), Remote::new(side, control)?.run(remote::get(url))?)],
         Address::Object { root, key, .. } => {
             let remote = Remote::new(side, control)?;
-            remote.run(async { download(&*address.store(&remote.options)?, root, key).await })?
+            remote.run(async { download(&*address.store(&remote.options, &control.confinement)?, root, key).await })?
         }
     };
     downloads.into_iter().map(|(name, file)| Watched::of(file, name, control)).collect()
@@ -43,6 +47,24 @@ pub fn find(side: Files<'_>, control: &Control) -> Result<Vec<Watched>> {
 pub fn local_files(side: Files<'_>) -> Vec<PathBuf> {
     let Ok(Address::Local(path)) = Address::of(side) else { return Vec::new() };
     on_disk(&path).unwrap_or_else(|_| vec![path])
+}
+
+/// Fails if a side on this machine leads outside the roots, before any message can tell what is there.
+pub fn check_confined(side: Files<'_>, confinement: &Confinement) -> Result<()> {
+    let Ok(Address::Local(path)) = Address::of(side) else { return Ok(()) };
+    confinement.check(&path)?;
+    let is_glob = |path: &&Path| path.to_string_lossy().contains(WILDCARDS);
+    // Each folder that a glob passes through counts. The outermost comes first, so nothing outside is listed.
+    let (mut patterns, fixed): (Vec<&Path>, Vec<&Path>) = path.ancestors().partition(is_glob);
+    fixed.iter().take(1).try_for_each(|folder| confinement.check(&Path::new(".").join(folder)))?;
+    while let Some(pattern) = patterns.pop() {
+        let mut matches = glob::glob_with(&pattern.to_string_lossy(), MATCHING).into_iter().flatten().flatten();
+        // The refusal names the glob, and not what it found.
+        if matches.any(|found| confinement.check(&found).is_err()) {
+            return Err(confinement.refusal(&path));
+        }
+    }
+    Ok(())
 }
 
 fn on_disk(path: &Path) -> Result<Vec<PathBuf>> {

@@ -3,6 +3,7 @@
 mod address;
 mod batches;
 mod collector;
+mod confined_store;
 mod csv;
 #[cfg(feature = "delta")]
 mod delta;
@@ -10,6 +11,7 @@ mod excel;
 mod finding;
 #[cfg(feature = "iceberg")]
 mod iceberg;
+pub mod in_memory;
 mod inference;
 mod json;
 mod parquet;
@@ -22,7 +24,7 @@ use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-pub use self::finding::local_files;
+pub use self::finding::{check_confined, local_files};
 use self::{address::Address, batches::Stream, watched::Watched};
 use crate::config::{FileFormat, FileSide, Files};
 use crate::control::Control;
@@ -64,6 +66,11 @@ pub struct Opening<'a> {
 }
 
 impl Opening<'_> {
+    /// Whether the header may be further down than the first line that is not blank.
+    fn looks_past_titles(&self) -> bool {
+        !self.control.confinement.hides_values
+    }
+
     /// Whether a line with these fields is the header.
     fn finds_keys(&self, names: &[String]) -> bool {
         let names: HashSet<_> = names.iter().map(|name| folded(name)).collect();

@@ -151,7 +151,7 @@ impl BatchBuilder {
         Self { columns: types.iter().map(ColumnBuilder::new).collect(), types, rows: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, column: usize, value: Value<'_>) {
         let column = &mut self.columns[column];
         // The commonest values need no conversion, and this runs for each one that a database sends.

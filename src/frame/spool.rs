@@ -1,6 +1,6 @@
 //! Batches kept for later, in memory while they are few and in a temporary file after that.
 
-use std::io::Cursor;
+use std::io;
 use std::ops::Range;
 
 use polars::prelude::*;
@@ -22,7 +22,7 @@ pub struct Spool {
 
 enum Kept {
     InMemory(Batch),
-    InFile(Range<u64>),
+    InFile { range: Range<u64>, columns: usize },
 }
 
 impl Spool {
@@ -43,9 +43,10 @@ impl Spool {
         } else {
             let columns =
                 batch.into_iter().zip(0..).map(|(series, at)| series.with_name(format!("{at}").into()).into());
-            let mut encoded = Vec::with_capacity(bytes + bytes / 8);
-            IpcWriter::new(&mut encoded).with_parallel(false).finish(&mut DataFrame::new(rows, columns.collect())?)?;
-            Kept::InFile(self.scratch.append(&encoded)?)
+            let mut frame = DataFrame::new(rows, columns.collect())?;
+            let write =
+                |file: &mut _| IpcWriter::new(file).with_parallel(false).finish(&mut frame).map_err(io::Error::other);
+            Kept::InFile { range: self.scratch.append(write)?, columns: frame.width() }
         };
         self.kept.push(kept);
         self.sizes.push(rows);
@@ -58,8 +59,10 @@ impl Spool {
     }
 
     pub fn bytes(&self) -> u64 {
-        let in_file =
-            self.kept.iter().map(|kept| if let Kept::InFile(range) = kept { range.end - range.start } else { 0 });
+        let in_file = self
+            .kept
+            .iter()
+            .map(|kept| if let Kept::InFile { range, .. } = kept { range.end - range.start } else { 0 });
         self.bytes_in_memory as u64 + in_file.sum::<u64>()
     }
 
@@ -73,22 +76,22 @@ impl Spool {
     }
 
     pub fn get(&self, at: usize) -> Result<Batch> {
+        self.first_columns(at, usize::MAX)
+    }
+
+    /// Up to `width` columns of a batch.
+    pub fn first_columns(&self, at: usize, width: usize) -> Result<Batch> {
         match &self.kept[at] {
-            Kept::InMemory(batch) => Ok(batch.clone()),
-            Kept::InFile(range) => Ok(batch_of(IpcReader::new(Cursor::new(self.scratch.read::<u8>(range)?)).finish()?)),
+            Kept::InMemory(batch) => Ok(batch[..width.min(batch.len())].to_vec()),
+            Kept::InFile { range, columns } => self.scratch.read(range, |piece| {
+                let reader = IpcReader::new(piece).with_projection(Some(Vec::from_iter(0..width.min(*columns))));
+                reader.finish().map(batch_of).map_err(io::Error::other)
+            }),
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Result<Batch>> {
         (0..self.kept.len()).map(|at| self.get(at))
-    }
-
-    /// A frame that is in memory already, in parts that can be worked on in parallel.
-    pub fn of_frame(frame: &DataFrame) -> Result<Self> {
-        const ROWS_PER_PART: usize = 1 << 16;
-        let parts = (0..frame.height()).step_by(ROWS_PER_PART).map(|start| frame.slice(start as i64, ROWS_PER_PART));
-        let (sizes, kept) = parts.map(|part| (part.height(), Kept::InMemory(batch_of(part)))).unzip();
-        Ok(Self { kept, sizes, ..Self::default() })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Small records sorted into numbered partitions, which overflow to a temporary file.
 
+use std::io::{Read, Write};
 use std::ops::Range;
 
 use bytemuck::Pod;
@@ -43,7 +44,7 @@ impl<T: Pod> Partitions<T> {
         }
         held.push(record);
         if held.len() == self.most_held {
-            self.spilled[partition].push(self.scratch.append(held)?);
+            self.spilled[partition].push(self.scratch.append(|file| file.write_all(bytemuck::cast_slice(held)))?);
             held.clear();
         }
         Ok(())
@@ -65,7 +66,9 @@ impl<T: Pod> Partitions<T> {
     /// Shows a partition's records, some at a time.
     pub fn visit(&self, partition: usize, mut see: impl FnMut(&[T])) -> Result<()> {
         for range in &self.spilled[partition] {
-            see(&self.scratch.read(range)?);
+            let mut records = bytemuck::zeroed_vec((range.end - range.start) as usize / size_of::<T>());
+            self.scratch.read(range, |mut piece| piece.read_exact(bytemuck::cast_slice_mut(&mut records)))?;
+            see(&records);
         }
         see(&self.held[partition]);
         Ok(())

@@ -87,7 +87,7 @@ impl Table for Spool {
     }
 
     fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
-        let batch = &self.get(part)?[..inputs.len()];
-        rows.map_or_else(|| Ok(batch.to_vec()), |rows| frame::take(batch, rows))
+        let batch = self.first_columns(part, inputs.len())?;
+        rows.map_or_else(|| Ok(batch.clone()), |rows| frame::take(&batch, rows))
     }
 }

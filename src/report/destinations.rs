@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::staging::{is_stream, probe, resolved};
+use super::staging::{is_stream, probe};
 use crate::config::{Location, Settings};
+use crate::confinement::resolved;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::pair::Side;

@@ -26,7 +26,7 @@ fn file_in(folder: &Path, stem: &str, format: OutputFormat) -> PathBuf {
 }
 
 /// Every file that some run may leave in the folder.
-fn all_files(folder: &Path) -> impl Iterator<Item = (PathBuf, OutputFormat)> {
+pub fn all_files(folder: &Path) -> impl Iterator<Item = (PathBuf, OutputFormat)> {
     let stems = Kind::ALL.into_iter().flat_map(|kind| [stem(kind, false), stem(kind, true)]).chain([SAMPLE.into()]);
     stems.flat_map(move |stem| OutputFormat::ALL.map(|format| (file_in(folder, &stem, format), format)))
 }
@@ -50,6 +50,13 @@ pub fn claim(settings: &Settings, destinations: &mut Destinations) -> Result<()>
             destinations.reserve(&path, SETTING)
         }
     })
+}
+
+/// As `stage`, for a run that writes no other file.
+pub fn write(outcome: &Outcome, settings: &Settings, control: &Control) -> Result<bool> {
+    let mut staging = Staging::default();
+    let has_rows = stage(outcome, settings, &mut staging, control)?;
+    staging.commit().map(|()| has_rows)
 }
 
 /// Stages this run's files, and the removal of those that an earlier run left. False if no row differs.

@@ -6,7 +6,7 @@ pub mod html;
 pub mod markdown;
 pub mod otel;
 mod staging;
-mod text_rows;
+pub mod text_rows;
 
 pub use destinations::Destinations;
 pub use staging::Staging;

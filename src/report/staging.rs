@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use crate::confinement::resolved;
 use crate::error::{Error, Result};
 
 /// Files that were written beside their destinations, and replace them together.
@@ -89,19 +90,6 @@ pub fn is_stream(path: &Path) -> bool {
     let is_descriptor =
         ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
     is_descriptor || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
-}
-
-/// The one name of a file that may not exist yet.
-pub fn resolved(path: &Path) -> io::Result<PathBuf> {
-    let mut whole = PathBuf::new();
-    for part in std::path::absolute(path)?.components() {
-        match part {
-            Component::ParentDir => _ = whole.pop(),
-            _ => whole.push(part),
-        }
-        whole = whole.canonicalize().unwrap_or(whole);
-    }
-    Ok(whole)
 }
 
 fn scratch_in(folder: &Path) -> io::Result<NamedTempFile> {

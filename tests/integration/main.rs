@@ -12,6 +12,7 @@ mod discrepancy_files;
 mod failures;
 mod formats;
 mod html;
+mod init;
 mod lakes;
 mod library;
 mod markdown;

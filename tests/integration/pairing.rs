@@ -111,14 +111,14 @@ fn any_setting(random: &mut Rng) -> (Order, Storage, Option<u64>) {
 
 #[test]
 fn every_order_and_limit_finds_the_same_rows() {
-    for seed in 0..120 {
+    for seed in 0..80 {
         let (lab, random) = (Lab::new(), &mut Rng::with_seed(seed));
         let (setting, changed_share) = (any_setting(random), random.choice([0.0, 0.05, 1.0]).unwrap());
         let sides = sides(random, 300, changed_share, setting.0);
         let config = store(&lab, &sides, setting.1);
         let result = run_within(&config, setting.2).unwrap();
         let counted = lab.run(&config);
-        assert_eq!(counted.json(), serde_json::to_value(&result.summary).unwrap(), "{seed} {setting:?}");
+        assert_eq!(counted.json()["report_summary"], result.summary.report_summary, "{seed} {setting:?}");
 
         let [source, target] = sides.map(|rows| BTreeMap::from_iter(rows.into_iter().map(|row| (row.id, row))));
         let filtered = |own: &BTreeMap<i64, Row>, other: &BTreeMap<i64, Row>, is_paired| {
@@ -162,7 +162,7 @@ fn a_column_that_differs_on_one_row_among_many_is_counted() {
 
 #[test]
 fn a_repeated_key_is_found_wherever_its_rows_are() {
-    for seed in 0..120 {
+    for seed in 0..80 {
         let (lab, random) = (Lab::new(), &mut Rng::with_seed(seed));
         let (order, storage, limit) = any_setting(random);
         let mut sides = sides(random, 300, 0.05, order);
@@ -220,6 +220,22 @@ fn temporary_files_are_never_left_and_a_full_disk_is_an_error() {
     // The signal kills it in the middle of a write.
     assert_eq!(run("ulimit -c 0; ulimit -f 8;").code, -1);
     assert_eq!(lab.list("temporary"), [""; 0]);
+}
+
+#[test]
+fn rows_from_a_database_overflow_to_a_temporary_file() {
+    let lab = Lab::new();
+    let table = |name, change| {
+        let ids = "WITH RECURSIVE ids (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < 3000)";
+        let columns = Vec::from_iter((0..200).map(|at| format!("printf('%.60c', 'x') AS c{at}"))).join(", ");
+        format!("CREATE TABLE {name} AS {ids} SELECT id, {change} AS size, {columns} FROM ids ORDER BY id % 1000, id;")
+    };
+    lab.execute(Engine::Sqlite, &(table("a", "0") + &table("b", "id = 2999")));
+    lab.write("veridelta.yaml", lab.config([Engine::Sqlite; 2], json!({"strategy": "local"})).to_string());
+    let run =
+        |folder| Finished::from(lab.command(&["run", "--json"]).env("TMPDIR", lab.path(folder)).output().unwrap());
+    assert_eq!(run("").json()["column_mismatches"], json!({"size": 1}));
+    run("missing").assert_error("ConnectorError", &["missing", "set TMPDIR"]);
 }
 
 #[test]

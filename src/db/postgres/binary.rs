@@ -34,7 +34,7 @@ impl Decoder {
                 Some(-1) => self.has_ended = true,
                 Some(fields) if fields as usize == self.types.len() => {
                     for (column, &ty) in self.types.iter().enumerate() {
-                        rows.cell(column, input.field(ty).ok_or_else(malformed)?);
+                        input.field(ty, |value| rows.cell(column, value)).ok_or_else(malformed)?;
                     }
                     rows.end_row()?;
                 }
@@ -68,24 +68,24 @@ impl<'a> Input<'a> {
         self.0.split_off(..usize::try_from(extension).ok()?).map(drop)
     }
 
-    /// A length, then that many bytes.
+    /// A length, then that many bytes. The value is made where `take` needs it, since moving one is slow.
     #[inline]
-    fn field(&mut self, ty: u32) -> Option<Value<'a>> {
+    fn field<T>(&mut self, ty: u32, take: impl FnOnce(Value<'a>) -> T) -> Option<T> {
         match usize::try_from(self.int32()?) {
-            Ok(length) => Input(self.0.split_off(..length)?).value(ty),
-            Err(_) => Some(Value::Null),
+            Ok(length) => Input(self.0.split_off(..length)?).value(ty, take),
+            Err(_) => Some(take(Value::Null)),
         }
     }
 
     #[inline]
-    fn value(mut self, ty: u32) -> Option<Value<'a>> {
+    fn value<T>(mut self, ty: u32, take: impl FnOnce(Value<'a>) -> T) -> Option<T> {
         let text = |bytes| str::from_utf8(bytes).ok().map(Into::into);
         let since_2000 = |count: i64, unit: i128, limit: i64| match count {
             _ if count == limit => temporal::INFINITY,
             _ if count == -limit - 1 => temporal::NEGATIVE_INFINITY,
             _ => EPOCH + i128::from(count) * unit,
         };
-        Some(match ty {
+        Some(take(match ty {
             oid::BOOL => Value::Boolean(self.take()? != [0]),
             oid::INT2 => Value::integer(i16::from_be_bytes(self.take()?)),
             oid::INT4 => Value::integer(self.int32()?),
@@ -110,7 +110,7 @@ impl<'a> Input<'a> {
             }
             // The dialect converts every other scalar to one of the above.
             _ => self.array()?,
-        })
+        }))
     }
 
     /// Digits in base 10,000, after the place of the first one and the sign.
@@ -145,7 +145,7 @@ impl<'a> Input<'a> {
 
     fn elements(&mut self, lengths: &[i32], element: u32) -> Option<Value<'static>> {
         match lengths {
-            [] => self.field(element).map(Value::into_owned),
+            [] => self.field(element, Value::into_owned),
             [length, inner @ ..] => {
                 (0..*length).map(|_| self.elements(inner, element)).collect::<Option<_>>().map(Value::List)
             }

@@ -43,6 +43,9 @@ pub fn find(text: &str, is_whole: bool, options: &FileOptions, opening: Opening<
             return Some(header);
         }
         fallback = fallback.or(readings.into_iter().next());
+        if !opening.looks_past_titles() {
+            break;
+        }
     }
     fallback
 }

@@ -22,7 +22,7 @@ pub async fn read(
     is_current: bool,
     control: &Control,
 ) -> Result<TableMetadata, Fault> {
-    let (store, mut key) = (address.store(options)?, address.key()?);
+    let (store, mut key) = (address.store(options, &control.confinement)?, address.key()?);
     if !key.as_ref().ends_with(".json") && !key.as_ref().ends_with(".json.gz") {
         key = newest(&*store, &key.join("metadata"), control).await?;
     }

@@ -46,7 +46,8 @@ pub fn open(side: &IcebergSide, control: &Control) -> Result<OpenFile> {
             snapshot.map_or_else(|| Ok(metadata.current_schema().clone()), |snapshot| snapshot.schema(&metadata))?;
         let rows =
             snapshot.and_then(|snapshot| snapshot.summary().additional_properties.get("total-records")?.parse().ok());
-        let files = FileIOBuilder::new(Arc::new(Stores::new(remote.options.clone()))).build();
+        let files =
+            FileIOBuilder::new(Arc::new(Stores::new(remote.options.clone(), control.confinement.clone()))).build();
         let table = StaticTable::from_metadata(metadata, TableIdent::from_strs(["veridelta", "side"])?, files).await?;
         Ok((table.into_table(), snapshot_id, columns(&schema)?, rows))
     })?;

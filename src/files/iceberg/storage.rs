@@ -14,6 +14,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 
 use crate::config::StorageOptions;
+use crate::confinement::Confinement;
 use crate::files::Address;
 
 /// The library's traits ask for serde, which nothing here uses.
@@ -21,6 +22,8 @@ use crate::files::Address;
 pub struct Stores {
     #[serde(skip)]
     options: StorageOptions,
+    #[serde(skip)]
+    confinement: Confinement,
     #[serde(skip)]
     by_root: Arc<Mutex<HashMap<String, Arc<dyn ObjectStore>>>>,
 }
@@ -36,8 +39,8 @@ fn unsupported<T>() -> Result<T> {
 }
 
 impl Stores {
-    pub fn new(options: StorageOptions) -> Self {
-        Self { options, by_root: Arc::default() }
+    pub fn new(options: StorageOptions, confinement: Confinement) -> Self {
+        Self { options, confinement, by_root: Arc::default() }
     }
 
     fn object(&self, path: &str) -> Result<Object> {
@@ -50,7 +53,11 @@ impl Stores {
             Address::Web(_) => return Err(unknown()),
         };
         let mut stores = self.by_root.lock().unwrap_or_else(PoisonError::into_inner);
-        let store = stores.get(&root).cloned().map_or_else(|| address.store(&self.options), Ok).map_err(failed)?;
+        let store = stores
+            .get(&root)
+            .cloned()
+            .map_or_else(|| address.store(&self.options, &self.confinement), Ok)
+            .map_err(failed)?;
         stores.insert(root, store.clone());
         Ok(Object(store, address.key().map_err(failed)?))
     }

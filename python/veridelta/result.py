@@ -1,0 +1,85 @@
+"""What a comparison found."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from veridelta import _native
+from veridelta._model import Model
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffSummary(Model):
+    """The counts and the verdict, as `veridelta run --json` prints them."""
+
+    total_rows_source: int
+    total_rows_target: int
+    added_count: int
+    removed_count: int
+    changed_count: int
+    column_mismatches: dict[str, int]
+    is_match: bool
+    accepted_count: int
+    total_mismatches: int
+    mismatch_ratio: float
+    match_rate_percentage: float
+    is_perfect_match: bool
+    volume_shift: int
+    report_summary: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DiffResult:
+    """The frames are in key order, and hold the values as they were compared. With `keys_only`, they hold keys."""
+
+    summary: DiffSummary
+    added: pl.DataFrame
+    removed: pl.DataFrame
+    changed: pl.DataFrame
+    changed_sample: pl.DataFrame | None
+    primary_keys: tuple[str, ...]
+    compared_columns: tuple[str, ...]
+    keys_only: bool
+    strategy: str
+    warnings: list[str]
+    report: dict[str, Any] = field(repr=False)
+    """What `--report` writes."""
+    _outcome: _native.Outcome = field(repr=False)
+
+    @classmethod
+    def _of(cls, outcome: _native.Outcome, report: dict[str, Any]) -> DiffResult:
+        facts, (added, removed, changed, sample) = json.loads(outcome.facts()), outcome.frames()
+        return cls(
+            summary=DiffSummary(**facts["summary"]),
+            added=_frame(added),
+            removed=_frame(removed),
+            changed=_frame(changed),
+            changed_sample=_frame(sample) if sample else None,
+            primary_keys=tuple(facts["primary_keys"]),
+            compared_columns=tuple(facts["compared_columns"]),
+            keys_only=facts["keys_only"],
+            strategy=facts["strategy"],
+            warnings=facts["warnings"],
+            report=report,
+            _outcome=outcome,
+        )
+
+    def get_mismatches(self, column: str) -> pl.DataFrame:
+        """The keys and both values of the rows where one column differs. With `keys_only`, every changed key."""
+        return _frame(self._outcome.mismatches(column))
+
+    def to_pandas(self) -> Any:
+        """`changed`, as a pandas frame. Needs pandas and pyarrow."""
+        return self.changed.to_pandas()
+
+
+def _frame(frame: _native.Frame) -> pl.DataFrame:
+    # Imported late, since the command has no use for it.
+    import polars as pl
+
+    return pl.DataFrame(frame)

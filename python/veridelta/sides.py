@@ -1,0 +1,114 @@
+"""Where a side's rows are. The fields are the keys of a side in a configuration file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, Literal, TypeAlias
+
+from veridelta._model import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceConfig(Model):
+    """Files: CSV, Parquet, JSON, Arrow, Avro or Excel."""
+
+    type: Literal["file"] = "file"
+    # A URL or an option can hold a credential.
+    path: str | PathLike[str] = field(repr=False)
+    format: str | None = None
+    options: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Lake(Model):
+    table_uri: str | PathLike[str] = field(repr=False)
+    storage_options: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeltaLakeConfig(_Lake):
+    type: Literal["delta"] = "delta"
+    version: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IcebergConfig(_Lake):
+    type: Literal["iceberg"] = "iceberg"
+    snapshot_id: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Sql(Model):
+    table: str | None = None
+    query: str | None = None
+    where: str | None = None
+    pushdown: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatabaseConfig(_Sql):
+    """Postgres, Redshift, MySQL, MariaDB, SQL Server or SQLite."""
+
+    type: Literal["database"] = "database"
+    uri: str = field(repr=False)
+    password: str | None = field(default=None, repr=False)
+    partition_on: str | None = None
+    partitions: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DuckDBConfig(_Sql):
+    type: Literal["duckdb"] = "duckdb"
+    database: str | PathLike[str]
+    motherduck_token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnowflakeConfig(_Sql):
+    type: Literal["snowflake"] = "snowflake"
+    account: str
+    user: str
+    warehouse: str
+    database: str
+    schema_name: str
+    role: str | None = None
+    password: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+    private_key_path: str | PathLike[str] | None = None
+    private_key_passphrase: str | None = field(default=None, repr=False)
+    endpoint: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BigQueryConfig(_Sql):
+    type: Literal["bigquery"] = "bigquery"
+    project: str
+    dataset: str | None = None
+    location: str | None = None
+    credentials_path: str | PathLike[str] | None = None
+    maximum_bytes_billed: int | None = None
+    endpoint: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatabricksConfig(_Sql):
+    type: Literal["databricks"] = "databricks"
+    server_hostname: str
+    http_path: str
+    access_token: str | None = field(default=None, repr=False)
+    catalog: str | None = None
+    schema_name: str | None = None
+    endpoint: str | None = None
+
+
+SourceRef: TypeAlias = (
+    SourceConfig
+    | DeltaLakeConfig
+    | IcebergConfig
+    | DatabaseConfig
+    | DuckDBConfig
+    | SnowflakeConfig
+    | BigQueryConfig
+    | DatabricksConfig
+)

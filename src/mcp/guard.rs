@@ -1,0 +1,91 @@
+//! What a tool may do with a configuration.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::{Files, Location, Rows, Settings, SideConfig, SqlSide};
+use crate::confinement::{Confinement, resolved};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::pair::Side;
+use crate::report::discrepancies;
+
+/// What the person who started the server allows.
+#[derive(Clone)]
+pub struct Permissions {
+    /// By their resolved names.
+    pub roots: Vec<PathBuf>,
+    pub row_values: bool,
+    pub queries: bool,
+    /// The most rows, value map entries or example keys in one answer.
+    pub max_rows: usize,
+}
+
+fn needs(flag: &str, what: impl std::fmt::Display) -> Error {
+    Error::Config(format!("{what}, which this server does not allow. Whoever starts it can add {flag}."))
+}
+
+impl Permissions {
+    pub fn confinement(&self) -> Confinement {
+        Confinement { roots: Some(self.roots.clone()), hides_values: !self.row_values }
+    }
+
+    /// The configuration file's whole path.
+    pub fn config_path(&self, path: &Path) -> Result<PathBuf> {
+        self.confinement().check(path)?;
+        let whole = resolved(path).map_err(|error| Error::Config(error.to_string()))?;
+        let suffix = whole.extension().unwrap_or_default().to_ascii_lowercase();
+        // What is wrong with a data file, read as a configuration, would be said in its own words.
+        if !self.row_values && suffix != "yaml" && suffix != "yml" {
+            return Err(needs(
+                "--allow-row-values",
+                format!("'{}' is no .yaml file, and may hold data", path.display()),
+            ));
+        }
+        Ok(whole)
+    }
+
+    pub fn check_values(&self) -> Result<()> {
+        if self.row_values {
+            Ok(())
+        } else {
+            Err(needs("--allow-row-values", "This tool returns values from the data"))
+        }
+    }
+
+    /// Fails if a side or an output leads outside the roots.
+    pub fn check_paths(&self, settings: &Settings) -> Result<()> {
+        let confinement = self.confinement();
+        let database = |side: &SqlSide| side.server.file().map_or(Ok(()), |file| confinement.check(file));
+        for side in [&settings.source, &settings.target].into_iter().flatten() {
+            match side.location() {
+                Location::Files(side) => files::check_confined(side, &confinement)?,
+                Location::Sql(side) => database(&side)?,
+            }
+        }
+        settings.results.iter().try_for_each(|results| database(&results.table()))?;
+        settings.output_path.iter().try_for_each(|folder| {
+            confinement.check(folder)?;
+            discrepancies::all_files(folder).try_for_each(|(file, _)| confinement.check(&file))
+        })
+    }
+
+    /// Fails if opening the sides, or the results table, could run SQL or tell values that are not allowed.
+    pub fn check_opening(&self, settings: &Settings) -> Result<()> {
+        if settings.results.is_some() && !self.queries {
+            return Err(needs("--allow-queries", "`results` writes to a database"));
+        }
+        Side::BOTH.into_iter().try_for_each(|side| self.check_side(side, settings.sides()?[side]))
+    }
+
+    pub fn check_side(&self, side: Side, config: &SideConfig) -> Result<()> {
+        let own_sql = |setting| needs("--allow-queries", format!("The {side}'s `{setting}` runs as it is written"));
+        match config.location() {
+            Location::Sql(sql) if !self.queries && matches!(sql.relation.rows, Rows::Query(_)) => Err(own_sql("query")),
+            Location::Sql(sql) if !self.queries && sql.relation.filter.is_some() => Err(own_sql("where")),
+            Location::Files(Files::Plain(file)) if !self.row_values && file.options.skip_rows > Some(0) => {
+                Err(needs("--allow-row-values", format!("The {side}'s `skip_rows` can turn a row into column names")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

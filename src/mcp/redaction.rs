@@ -1,0 +1,77 @@
+//! Takes out of an answer what came from the environment, and what a backend or a decoder said.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+use serde_json::Value;
+
+/// Fields that hold one of a few fixed words.
+const FIXED: [&str; 4] = ["verdict", "kind", "side", "severity"];
+/// Fields whose keys are names or values from the data.
+const KEYED_BY_DATA: [&str; 6] = ["columns", "column_mismatches", "rows", "value_map", "examples", "regex_replace"];
+
+/// Where the words of a backend, of a table's reader or of a file's decoder begin. They can quote a value.
+static FOREIGN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+    let own_cause = r"cannot be read: (?:it|its|line|no|column) [^(]*";
+    Regex::new(&format!(r"(?s)( failed): .*|({own_cause})(?:\(.*)?|(cannot be read): .*")).expect("it is valid")
+});
+
+pub fn without_foreign_words(message: &str) -> String {
+    let own = FOREIGN_WORDS.replace(message, "$1$2$3");
+    match own.len() < message.len() {
+        true => format!("{}. Run the command itself to see the cause.", own.trim_end()),
+        false => message.into(),
+    }
+}
+
+/// Finds the values of environment variables.
+pub struct Mask(Option<Regex>);
+
+impl Mask {
+    pub fn new(values: &[String]) -> Self {
+        let mut pieces = values.to_vec();
+        // A message shows a URI or a path in another spelling than it was given.
+        for value in values {
+            if let Some(url) = url::Url::parse(value).ok().filter(url::Url::has_host) {
+                let parts = [url.username(), url.password().unwrap_or_default(), url.host_str().unwrap_or_default()];
+                pieces.extend(parts.into_iter().chain(url.path().split('/')).map(String::from));
+            }
+            pieces.extend(value.strip_prefix("sqlite://").map(String::from));
+        }
+        pieces.retain(|piece| !piece.is_empty());
+        pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
+        // A very short value is masked only as a word of its own, or no message could be read.
+        let pattern = |piece: &String| match piece.len() {
+            ..4 => format!(r"\b{{start-half}}{}\b{{end-half}}", regex::escape(piece)),
+            _ => regex::escape(piece),
+        };
+        let all = Vec::from_iter(pieces.iter().map(pattern)).join("|");
+        let built = RegexBuilder::new(&all).case_insensitive(true).size_limit(usize::MAX).build();
+        Self((!pieces.is_empty()).then(|| built.expect("escaped text is a valid pattern")))
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.0.as_ref().map_or(text.into(), |values| values.replace_all(text, "***").into())
+    }
+
+    pub fn answer(&self, answer: Value) -> Value {
+        self.within(answer, false)
+    }
+
+    fn within(&self, value: Value, is_data: bool) -> Value {
+        let field = |(name, value): (String, Value)| match is_data {
+            true => (self.text(&name), self.within(value, true)),
+            false if FIXED.contains(&name.as_str()) => (name, value),
+            false => {
+                let value = self.within(value, KEYED_BY_DATA.contains(&name.as_str()));
+                (name, value)
+            }
+        };
+        match value {
+            Value::String(text) => self.text(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.within(item, is_data)).collect(),
+            Value::Object(fields) => fields.into_iter().map(field).collect(),
+            other => other,
+        }
+    }
+}

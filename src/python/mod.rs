@@ -1,0 +1,230 @@
+//! The module `veridelta._native`, which the package in `python/` wraps. Configurations arrive as YAML text
+//! whose variables are already expanded, and reports leave as JSON text.
+
+mod frames;
+mod outputs;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+use crate::config::{self, Config, Content, Leniency, Node, Settings};
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::pair::Pair;
+use crate::report::{Staging, otel};
+use crate::validation::{self, Scope};
+use crate::{Baseline, Contract, RunOptions, ScanSummary, advice, engine};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const WRITTEN_IN_PYTHON: Leniency = Leniency { missing_sides: true, missing_variables: false, is_expanded: true };
+
+type Frames<'py> = Option<(Bound<'py, PyAny>, Bound<'py, PyAny>)>;
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        Python::attach(|py| {
+            let class = py.import("veridelta.exceptions").and_then(|module| module.getattr(error.type_name()));
+            class.and_then(|class| class.call1((error.to_string(),))).map_or_else(|other| other, Self::from_value)
+        })
+    }
+}
+
+fn json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Error::Internal(error.to_string()))
+}
+
+fn settings(config: &str, frames: Option<Pair<polars::prelude::LazyFrame>>) -> Result<Settings> {
+    let reading = config::read(config, WRITTEN_IN_PYTHON);
+    match reading.settings.filter(|_| reading.problems.is_empty()) {
+        Some(settings) => Ok(frames.into_iter().fold(settings, Settings::with_frames)),
+        None => Err(Error::Config(Vec::from_iter(reading.problems.iter().map(|one| one.by_path())).join("\n"))),
+    }
+}
+
+fn settings_on(config: &str, frames: Frames<'_>) -> PyResult<Settings> {
+    let import = |(source, target)| PyResult::Ok(Pair::new(frames::import(&source)?, frames::import(&target)?));
+    Ok(settings(config, frames.map(import).transpose()?)?)
+}
+
+/// Works without the GIL. A signal whose handler raises, as Ctrl-C's does, cancels the work.
+fn detached<T: Send>(py: Python<'_>, work: impl FnOnce(&Control) -> Result<T> + Send) -> PyResult<T> {
+    let control = &Control::default();
+    py.detach(|| {
+        std::thread::scope(|scope| {
+            let (is_running, running) = mpsc::channel::<()>();
+            let worker = scope.spawn(move || (engine::isolated(|| work(control)), is_running).0);
+            let mut signal = Ok(());
+            while running.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+                signal = signal.and_then(|()| Python::attach(|py| py.check_signals()));
+                if signal.is_err() {
+                    control.cancel.cancel();
+                }
+            }
+            let outcome = worker.join().map_err(Error::from_panic)?;
+            signal.and_then(|()| Ok(outcome?))
+        })
+    })
+}
+
+/// An unquoted scalar becomes a tuple of its text, since its place decides its type.
+fn tree<'py>(py: Python<'py>, node: &Node) -> PyResult<Bound<'py, PyAny>> {
+    Ok(match &node.content {
+        _ if node.is_null() => py.None().into_bound(py),
+        Content::Scalar { text, plain: true } => (text,).into_pyobject(py)?.into_any(),
+        Content::Scalar { text, .. } => text.into_pyobject(py)?.into_any(),
+        Content::List(items) => {
+            PyList::new(py, items.iter().map(|item| tree(py, item)).collect::<PyResult<Vec<_>>>()?)?.into_any()
+        }
+        Content::Mapping(entries) => {
+            let mapping = PyDict::new(py);
+            entries.iter().try_for_each(|entry| mapping.set_item(&entry.key, tree(py, &entry.value)?))?;
+            mapping.into_any()
+        }
+    })
+}
+
+#[pymodule(name = "_native")]
+mod native {
+    #[pymodule_export]
+    use super::frames::Frame;
+    #[pymodule_export]
+    use super::outputs::Outcome;
+    use super::*;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// The `veridelta` command.
+    #[pyfunction]
+    fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| crate::cli::main(arguments))
+    }
+
+    /// The checked file with its variables expanded, and the names of those that are not set.
+    #[pyfunction]
+    fn load(py: Python<'_>, path: PathBuf, allows_unset: bool) -> PyResult<(Bound<'_, PyAny>, Vec<String>)> {
+        let leniency = Leniency { missing_variables: allows_unset, ..Leniency::default() };
+        let mut reading = config::read(&config::read_text(&path, "configuration", "")?, leniency);
+        let (expanded, unset) = (reading.expanded.take(), reading.unset_variables.clone());
+        reading.into_config(&path.display().to_string())?;
+        Ok((tree(py, &expanded.ok_or_else(|| Error::Internal("A configuration has no tree".into()))?)?, unset))
+    }
+
+    #[pyfunction]
+    fn check(config: &str) -> Result<()> {
+        settings(config, None).map(drop)
+    }
+
+    /// The outcome or the error, and the run report either way.
+    #[pyfunction]
+    fn run(
+        py: Python<'_>,
+        config: &str,
+        frames: Frames<'_>,
+        baseline: Option<&str>,
+        memory_limit: Option<&str>,
+    ) -> PyResult<(Py<PyAny>, String)> {
+        let config = Config { settings: settings_on(config, frames)? };
+        let baseline = baseline.map(|text| Baseline::parse(text.as_bytes(), "The baseline")).transpose()?;
+        let memory_limit = memory_limit.map(str::parse).transpose()?.unwrap_or_default();
+        let (result, report) = detached(py, |control| {
+            Ok(crate::run_and_report(&config, &RunOptions { cancel: control.cancel.clone(), baseline, memory_limit }))
+        })?;
+        let outcome = match result {
+            Ok(result) => Py::new(py, Outcome { result, top_columns: config.settings.top_columns_limit() })?.into_any(),
+            Err(error) => PyErr::from(error).into_value(py).into_any(),
+        };
+        Ok((outcome, json(&report)?))
+    }
+
+    #[pyfunction]
+    fn dry_run(py: Python<'_>, config: &str, scan_summary: &str) -> PyResult<String> {
+        let scan = <ScanSummary as clap::ValueEnum>::from_str(scan_summary, false)
+            .map_err(|_| Error::Config("`scan_summary` must be metadata_only or exhaust_scan_metadata.".into()))?;
+        let config = Config { settings: settings(config, None)? };
+        detached(py, |_| json(&crate::dry_run(&config, scan)?))
+    }
+
+    #[pyfunction]
+    fn validate_file(py: Python<'_>, path: PathBuf, connects: bool, allows_unset: bool) -> PyResult<String> {
+        let scope = Scope { connects, allows_missing_variables: allows_unset };
+        detached(py, |control| json(&validation::validate(&path, scope, control)?.findings))
+    }
+
+    #[pyfunction]
+    fn validate(py: Python<'_>, config: &str, connects: bool) -> PyResult<String> {
+        let scope = Scope { connects, allows_missing_variables: false };
+        detached(py, |control| json(&validation::findings(&config::read(config, WRITTEN_IN_PYTHON), scope, control)?))
+    }
+
+    #[pyfunction]
+    fn compared_columns(py: Python<'_>, config: &str, frames: Frames<'_>) -> PyResult<Vec<String>> {
+        let settings = settings_on(config, frames)?;
+        detached(py, |control| {
+            let pool = &crate::db::Pool::default();
+            let (_, plan) = engine::open(engine::Job::new(&settings, crate::outcome::Detail::Counts, control, pool))?;
+            Ok(plan.values.into_iter().map(|column| column.name).collect())
+        })
+    }
+
+    #[pyfunction]
+    fn suggest(py: Python<'_>, config: &str, frames: Frames<'_>, max_share: f64) -> PyResult<String> {
+        let settings = settings_on(config, frames)?;
+        detached(py, |control| json(&advice::suggest::suggest(&settings, max_share, control)?.unwrap_or_default()))
+    }
+
+    /// Each proposal, with its whole rule.
+    #[pyfunction]
+    fn crosswalk(
+        py: Python<'_>,
+        config: &str,
+        frames: Frames<'_>,
+        min_confidence: f64,
+        min_support: u64,
+        sample_fraction: f64,
+    ) -> PyResult<String> {
+        let settings = settings_on(config, frames)?;
+        let thresholds = advice::crosswalk::Thresholds { min_confidence, min_support, sample_fraction };
+        detached(py, |control| {
+            let proposals = advice::crosswalk::crosswalk(&settings, thresholds, control)?;
+            json(&Vec::from_iter(proposals.iter().map(|proposal| (proposal, &proposal.rule))))
+        })
+    }
+
+    #[pyfunction]
+    fn compare_contracts(old: &str, new: &str) -> Result<String> {
+        json(&crate::compare_contracts(&Contract::from_yaml(old)?, &Contract::from_yaml(new)?))
+    }
+
+    /// The file's text, once it is known to be a baseline.
+    #[pyfunction]
+    fn read_baseline(path: PathBuf) -> Result<String> {
+        Baseline::read(&path)?;
+        let mut text = String::new();
+        let file = std::fs::File::open(&path).map(encoding_rs_io::DecodeReaderBytes::new);
+        let read = file.and_then(|mut file| std::io::Read::read_to_string(&mut file, &mut text));
+        read.map(|_| text).map_err(|error| Error::Config(format!("'{}' cannot be read: {error}.", path.display())))
+    }
+
+    /// Writes the whole file or nothing.
+    #[pyfunction]
+    fn write_file(path: PathBuf, text: &str) -> Result<()> {
+        let mut staging = Staging::default();
+        staging.write(&path, |out| out.write_all(text.as_bytes()))?;
+        staging.commit()
+    }
+
+    /// Returns where it went.
+    #[pyfunction]
+    fn send_otlp(py: Python<'_>, export: &str) -> PyResult<String> {
+        let endpoint = otel::Endpoint::from_environment()?;
+        detached(py, |_| endpoint.send(export).map(|()| endpoint.to_string()))
+    }
+}

@@ -1,0 +1,64 @@
+//! A finished comparison, for Python to take frames and reports from.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use super::frames::Frame;
+use super::{json, settings};
+use crate::error::{Error, Result};
+use crate::report::{html, markdown, otel};
+use crate::{DiffResult, baseline};
+
+#[pyclass(frozen, module = "veridelta._native")]
+pub struct Outcome {
+    pub result: DiffResult,
+    pub top_columns: usize,
+}
+
+fn text(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> Result<String> {
+    let mut bytes = Vec::new();
+    write(&mut bytes).map_err(|error| error.downcast().unwrap_or_else(|error| Error::Internal(error.to_string())))?;
+    String::from_utf8(bytes).map_err(|error| Error::Internal(error.to_string()))
+}
+
+#[pymethods]
+impl Outcome {
+    /// Everything but the frames, as JSON.
+    fn facts(&self) -> Result<String> {
+        let DiffResult { summary, keys_only, strategy, warnings, .. } = &self.result;
+        let plan = &self.result.outcome().plan;
+        let [keys, compared] = [&plan.keys, &plan.values].map(|all| Vec::from_iter(all.iter().map(|one| &one.name)));
+        json(&serde_json::json!({
+            "summary": summary, "primary_keys": keys, "compared_columns": compared, "keys_only": keys_only,
+            "strategy": strategy.to_string(), "warnings": warnings,
+        }))
+    }
+
+    /// The added, the removed and the changed rows, and any sample of the last.
+    fn frames(&self) -> (Frame, Frame, Frame, Option<Frame>) {
+        let DiffResult { added, removed, changed, changed_sample, .. } = self.result.clone();
+        (Frame(added), Frame(removed), Frame(changed), changed_sample.map(Frame))
+    }
+
+    fn mismatches(&self, column: &str) -> Result<Frame> {
+        self.result.get_mismatches(column).map(Frame)
+    }
+
+    fn baseline(&self, py: Python<'_>) -> Result<String> {
+        py.detach(|| text(|out| baseline::write(self.result.outcome(), out)))
+    }
+
+    fn html(&self, py: Python<'_>, max_rows: usize) -> Result<String> {
+        py.detach(|| text(|out| html::write(self.result.outcome(), max_rows, out)))
+    }
+
+    fn markdown(&self, py: Python<'_>, max_rows: usize) -> Result<String> {
+        py.detach(|| markdown::render(self.result.outcome(), self.top_columns, max_rows))
+    }
+
+    /// `config` gives the sides to name.
+    fn otlp(&self, config: &str, config_path: Option<PathBuf>) -> Result<String> {
+        Ok(otel::export(self.result.outcome(), &settings(config, None)?, config_path.as_deref()))
+    }
+}
