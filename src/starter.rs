@@ -4,11 +4,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::config::{self, Config, Settings};
+use crate::config::{self, Config, Settings, Uri};
 use crate::control::Control;
 use crate::db::Pool;
 use crate::engine::{self, Job};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::outcome::Detail;
 use crate::pair::{Pair, Side};
 use crate::plan::{Input, Plan, folded};
@@ -68,35 +69,33 @@ fn one_line(text: &str) -> String {
 /// The side to connect with, and the same to write down, in which a variable stands for any password.
 fn side_of(place: &Place<'_>, side: Side) -> Result<(Value, Value)> {
     let (location, path) = (place.location, Path::new(place.location));
-    let scheme = location.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-    let is_database = ["postgres", "postgresql", "redshift", "mysql", "mariadb", "mssql", "sqlite"];
-    let is_database = scheme.is_some_and(|scheme| is_database.contains(&scheme.as_str()));
+    let is_database = Uri::is_known_scheme(location);
+    let is_motherduck = location.starts_with("md:") || location.starts_with("motherduck:");
     let mut config = match path.extension().and_then(|suffix| suffix.to_str()) {
         _ if is_database => json!({"type": "database", "uri": location}),
+        _ if is_motherduck => json!({"type": "duckdb", "database": location}),
         Some("duckdb" | "ddb") => json!({"type": "duckdb", "database": location}),
         Some("sqlite" | "sqlite3" | "db") => json!({"type": "database", "uri": format!("sqlite://{location}")}),
-        _ if path.join("_delta_log").is_dir() => json!({"type": "delta", "table_uri": location}),
-        _ if path.join("metadata").is_dir() => json!({"type": "iceberg", "table_uri": location}),
+        _ if let Some(kind) = files::table_kind(path) => json!({"type": kind, "table_uri": location}),
         _ => json!({"path": location}),
     };
     if matches!(config["type"].as_str(), Some("database" | "duckdb")) {
         let unnamed = || Error::Config(format!("The {side} is a database. Name its table with --table."));
         config["table"] = place.table.ok_or_else(unnamed)?.into();
     }
-    let mut written = config.clone();
-    if let Some(mut url) = url::Url::parse(location).ok().filter(url::Url::has_host) {
-        let is_secret = |name: &str| !is_database || name.to_lowercase().contains("password");
-        let had_password = url.password().is_some() && url.set_password(None).is_ok();
-        let variable = |what: &str| format!("${{{}_{what}}}", side.name().to_uppercase());
-        match if is_database { "uri" } else { "path" } {
-            field if url.query_pairs().any(|(name, _)| is_secret(&name)) || had_password && !is_database => {
-                written[field] = variable("URI").into();
-            }
-            field if had_password => {
-                (written[field], written["password"]) = (url.as_str().into(), variable("PASSWORD").into())
-            }
-            _ => {}
+    let (mut written, variable) = (config.clone(), |what: &str| format!("${{{}_{what}}}", side.name().to_uppercase()));
+    let is_open = |url: &url::Url| !url.query_pairs().any(|(name, _)| name.to_lowercase().contains("password"));
+    match url::Url::parse(location).ok().filter(is_open) {
+        _ if !is_database && config::without_credentials(location) != location => {
+            written["path"] = variable("URI").into()
         }
+        _ if !is_database || location.starts_with("sqlite:") => {}
+        Some(url) if url.password().is_none() => {}
+        Some(mut url) => {
+            let uri = url.set_password(None).map_or_else(|()| variable("URI"), |()| url.into());
+            (written["uri"], written["password"]) = (uri.into(), variable("PASSWORD").into());
+        }
+        None => written["uri"] = variable("URI").into(),
     }
     Ok((config, written))
 }

@@ -21,8 +21,8 @@ class Model:
         return dataclasses.asdict(self)
 
     def model_dump_json(self, *, indent: int | None = None) -> str:
-        values = json.loads(to_text(self.model_dump()))
-        return json.dumps(values, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
+        layout: dict[str, Any] = {"indent": indent} if indent else {"separators": (",", ":")}
+        return json.dumps(self.model_dump(), ensure_ascii=False, default=_jsonable, **layout)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None) -> Self:
         return dataclasses.replace(self, **(update or {}))
@@ -32,3 +32,7 @@ class Model:
         annotations = {field.name: str(field.type) for field in dataclasses.fields(cls)}
         values = {name: from_yaml(value, annotations[name]) for name, value in node.items() if value is not None}
         return cls(**values, **parts)
+
+
+def _jsonable(value: object) -> Any:
+    return json.loads(to_text(value))

@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from datetime import timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -75,6 +75,8 @@ def to_text(value: object) -> str:
             return str(value) if math.isfinite(value) else ".nan"
         case os.PathLike():
             return to_text(os.fsdecode(value))
+        case date() | time():
+            return to_text(value.isoformat())
         case timedelta():
             return f'"{value // timedelta(microseconds=1)}us"'
         case Mapping():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
@@ -11,7 +10,7 @@ from veridelta import _native
 from veridelta._text import from_json, to_text
 from veridelta.baseline import Baseline
 from veridelta.config import DiffConfig, DiffRule
-from veridelta.exceptions import VerideltaError
+from veridelta.exceptions import ConfigError, ConnectorError, VerideltaError
 from veridelta.findings import ConfigFinding, FindingLocation, RuleSuggestion, ValueMapEntry, ValueMapProposal
 from veridelta.result import DiffResult
 from veridelta.sides import SourceRef
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
 
 class ArrowTable(Protocol):
     """Such as a Polars or pandas frame, a pyarrow table or a DuckDB relation."""
+
+    def __len__(self) -> int: ...
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
 
@@ -78,11 +79,7 @@ class DiffEngine:
     ) -> list[ConfigFinding]:
         """The same for settings that are in no file, and so have no lines."""
         return [
-            _finding(
-                one["severity"],
-                re.sub(r"^line \d+, column \d+[,:] ", "", one["message"]),
-                [place | {"line": None, "column": None} for place in one["locations"]],
-            )
+            _finding(**one | {"locations": [place | {"line": None, "column": None} for place in one["locations"]]})
             for one in json.loads(_native.validate(diff._text(source, target), schemas))
         ]
 
@@ -126,11 +123,27 @@ def _collected(table: Table, *, is_rowless: bool = False) -> object:
     import polars as pl
 
     if isinstance(table, pl.LazyFrame):
-        return pl.DataFrame(schema=table.collect_schema()) if is_rowless else table.collect()
-    if not hasattr(table, "__arrow_c_stream__"):
-        raise TypeError(f"Expected a Polars frame or another Arrow table, not {type(table).__name__}.")
-    # Polars reads more of Arrow's types than the engine does.
-    return table if isinstance(table, pl.DataFrame) else pl.DataFrame(table)
+        frame = pl.DataFrame(schema=table.collect_schema()) if is_rowless else table.collect()
+    else:
+        frame = table if isinstance(table, pl.DataFrame) else _converted(table)
+    for name in (name for name, dtype in frame.schema.items() if dtype == pl.Object):
+        raise ConfigError(f"Column '{name}' holds Python objects, which cannot be compared. Convert it, or drop it.")
+    return frame
+
+
+def _converted(table: Any) -> pl.DataFrame:
+    import polars as pl
+
+    # A stream is empty when it is read again, and two empty sides would match.
+    if not (hasattr(table, "__arrow_c_stream__") and hasattr(table, "__len__")):
+        raise TypeError(f"Expected a frame or a whole Arrow table, not {type(table).__name__}. Read a stream first.")
+    # Polars would drop what pandas keeps in a named index.
+    if named := [name for name in getattr(getattr(table, "index", None), "names", ()) if name is not None]:
+        table = table.reset_index(named)
+    try:
+        return pl.DataFrame(table)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise ConnectorError(f"A table cannot be read as a Polars frame: {error}") from error
 
 
 def _run(config: str, frames: _Frames, baseline: Baseline | None, memory_limit: int | str | None) -> DiffResult:

@@ -60,7 +60,7 @@ class DatabaseConfig(_Sql):
 @dataclass(frozen=True, kw_only=True)
 class DuckDBConfig(_Sql):
     type: Literal["duckdb"] = "duckdb"
-    database: str | PathLike[str]
+    database: str | PathLike[str] = field(repr=False)
     motherduck_token: str | None = field(default=None, repr=False)
 
 

@@ -6,8 +6,9 @@ use clap::{Args, Parser, Subcommand};
 
 use super::advise::{CrosswalkArguments, SuggestArguments};
 use super::contract::ContractCommand;
+use super::init::InitArguments;
 use super::schema::SchemaName;
-use super::setup::{InitArguments, McpArguments};
+use super::serve::McpArguments;
 use crate::config::Strategy;
 use crate::engine::survey::ScanSummary;
 use crate::memory::MemoryLimit;

@@ -5,9 +5,10 @@ mod arguments;
 mod compile;
 mod console;
 mod contract;
+mod init;
 mod run;
 mod schema;
-mod setup;
+mod serve;
 mod suite;
 mod validate;
 
@@ -84,8 +85,8 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
         Command::Contract(command) => contract::contract(command, &console, &control).map(of_test),
         Command::Sql(arguments) => compile::sql(arguments, &console, &control).map(|()| PASSED),
         Command::Dbt(arguments) => compile::dbt(arguments, &console, &control).map(|()| PASSED),
-        Command::Init(arguments) => setup::init(arguments, &console, &control).map(|()| PASSED),
-        Command::Mcp(arguments) => setup::mcp(arguments, &control).map(|()| PASSED),
+        Command::Init(arguments) => init::init(arguments, &console, &control).map(|()| PASSED),
+        Command::Mcp(arguments) => serve::mcp(arguments, &control).map(|()| PASSED),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "veridelta", &mut script);

@@ -147,6 +147,9 @@ impl fmt::Display for Files<'_> {
 pub fn without_credentials(location: &str) -> String {
     let Some((scheme, rest)) = location.split_once("://") else { return location.into() };
     // By its spelling, since a password with a stray character makes a URL that does not parse.
+    let starts_with_password = rest.split(['/', '?', '#']).next().and_then(|start| start.split_once(':'));
+    let is_cut_short = starts_with_password.is_some_and(|(_, end)| !end.contains('@') && end.parse::<u16>().is_err());
+    let rest = rest.rsplit_once('@').filter(|_| is_cut_short).map_or(rest, |split| split.1);
     let rest = rest.split(['?', '#']).next().unwrap_or_default();
     let is_hidden = |login: &str| login.contains(':') || !login.contains('/') && !scheme.starts_with("abfs");
     format!("{scheme}://{}", rest.rsplit_once('@').filter(|(login, _)| is_hidden(login)).map_or(rest, |split| split.1))
@@ -158,6 +161,7 @@ mod tests {
     fn a_url_keeps_only_its_scheme_host_and_path() {
         for (location, shown) in [
             ("https://token:x@files.example:8443/a.csv?sig=secret#part", "https://files.example:8443/a.csv"),
+            ("odd://user:pass#word@host/db", "odd://host/db"),
             ("s3://key@bucket/a.csv", "s3://bucket/a.csv"),
             ("s3://key:with/slash@bucket/a.csv", "s3://bucket/a.csv"),
             ("s3://bucket/by/me@work/a.csv", "s3://bucket/by/me@work/a.csv"),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Both count from 1.
+/// Both count from 1. The default is no place.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub line: usize,
@@ -51,6 +51,9 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.position == Position::default() {
+            return f.write_str(&self.by_path());
+        }
         let joint = if self.path.is_empty() { ':' } else { ',' };
         write!(f, "line {}, column {}{joint} {}", self.position.line, self.position.column, self.by_path())
     }

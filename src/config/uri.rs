@@ -88,6 +88,11 @@ impl Uri {
         }
     }
 
+    /// Whether the text starts like a URI that `parse` takes.
+    pub fn is_known_scheme(text: &str) -> bool {
+        text.split_once("://").is_some_and(|(scheme, _)| Self::parse(&format!("{scheme}://host/name")).is_ok())
+    }
+
     fn url(&self) -> Option<&Url> {
         match self {
             Self::Postgres(url) | Self::Redshift(url) | Self::Mysql(url) | Self::SqlServer(url, _) => Some(url),

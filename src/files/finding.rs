@@ -67,11 +67,16 @@ pub fn check_confined(side: Files<'_>, confinement: &Confinement) -> Result<()> 
     Ok(())
 }
 
+/// The `type` of the table that a folder seems to hold.
+pub fn table_kind(folder: &Path) -> Option<&'static str> {
+    TABLE_SIGNS.iter().find(|kind| folder.join(kind.1).is_dir()).map(|kind| kind.0)
+}
+
 fn on_disk(path: &Path) -> Result<Vec<PathBuf>> {
     let name = path.display().to_string();
     if path.is_dir() {
-        let advice = match TABLE_SIGNS.iter().find(|kind| path.join(kind.1).is_dir()) {
-            Some((kind, ..)) => format!("Read the table in it with `type: {kind}` and `table_uri`"),
+        let advice = match table_kind(path) {
+            Some(kind) => format!("Read the table in it with `type: {kind}` and `table_uri`"),
             None => format!("Name its files with a glob, such as '{}'", path.join("*.parquet").display()),
         };
         return Err(unreadable(&name, format!("it is a folder. {advice}")));

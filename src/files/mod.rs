@@ -24,7 +24,7 @@ use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-pub use self::finding::{check_confined, local_files};
+pub use self::finding::{check_confined, local_files, table_kind};
 use self::{address::Address, batches::Stream, watched::Watched};
 use crate::config::{FileFormat, FileSide, Files};
 use crate::control::Control;

@@ -73,6 +73,14 @@ fn open_one(file: Watched) -> Result<(ParquetTable, Vec<Column>)> {
     if groups().try_fold(0, usize::checked_add) != Some(metadata.num_rows) || metadata.num_rows > 1 << 40 {
         return Err(unreadable(&file.name, "its row groups do not add up to its row count"));
     }
+    // The decoder would stop at the rows that the group declares, and the rest would never be compared.
+    let is_consistent = |group: &RowGroupMetadata| {
+        let mut flat = group.parquet_columns().iter().filter(|chunk| chunk.descriptor().descriptor.max_rep_level == 0);
+        flat.all(|chunk| usize::try_from(chunk.num_values()) == Ok(group.num_rows()))
+    };
+    if !metadata.row_groups.iter().all(is_consistent) {
+        return Err(damaged(&file, "a row group and its columns disagree on the number of rows"));
+    }
     let parts = groups().enumerate().flat_map(|(group, rows)| {
         (0..rows).step_by(ROWS_PER_PART).map(move |start| ((group, start), ROWS_PER_PART.min(rows - start)))
     });

@@ -60,6 +60,11 @@ pub fn as_text(series: &Series, ty: &Type) -> Result<Series> {
 
 /// Joins the pieces of one column, as text if they are not all carried alike.
 pub fn concat(mut pieces: Vec<Series>, ty: &Type) -> Result<Series> {
+    if let Some(dtype) = pieces.iter().map(|piece| piece.dtype().clone()).find(|dtype| !dtype.is_null()) {
+        for piece in pieces.iter_mut().filter(|piece| piece.dtype().is_null()) {
+            *piece = Series::full_null(PlSmallStr::EMPTY, piece.len(), &dtype);
+        }
+    }
     if pieces.windows(2).any(|two| two[0].dtype() != two[1].dtype()) {
         pieces = pieces.iter().map(|piece| as_text(piece, ty)).collect::<Result<_>>()?;
     }

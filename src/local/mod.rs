@@ -62,8 +62,7 @@ pub fn compare(plan: &Plan, tables: Pair<&dyn Table>, sink: &mut dyn Sink, contr
     let spilled = bytesize::ByteSize((by_key.source.0.spilled_bytes() + by_key.target.0.spilled_bytes()) as u64);
     tracing::info!("Paired {in_order} rows in order, and the rest by key hash with {spilled} on disk");
 
-    let text_bytes = Pair::from_fn(|side| scans[side].bytes / rows[side].max(1));
-    let row_bytes = plan.width() * CELL_BYTES + text_bytes.source.max(text_bytes.target);
+    let row_bytes = plan.width() * CELL_BYTES + scans.source.row_bytes().max(scans.target.row_bytes());
     let (wanted, repeats) = join(by_key, Wanted::new(rows, row_bytes, control.memory), &mut tally, control)?;
     for side in Side::BOTH {
         tally.unparsed[side] = scans[side].unparsed.split_off(plan.keys.len());

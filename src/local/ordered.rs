@@ -37,6 +37,13 @@ pub fn align(plan: &Plan, scans: &Pair<Scan<'_>>) -> Result<Option<Alignment>> {
         alignment.suspects.sort_by_key(|pair| pair.source);
         alignment.suspects.dedup();
     }
+    // These wait, so that each of their parts is read again once, and not in every round.
+    let must_wait = |pair: &mut Pair<u32>| Side::BOTH.into_iter().any(|side| !scans[side].has_at_hand(pair[side]));
+    for pair in alignment.suspects.extract_if(.., must_wait) {
+        for side in Side::BOTH {
+            alignment.passed_over[side].push(entries[side][(pair[side] - entries[side][0].row) as usize]);
+        }
+    }
     for side in Side::BOTH {
         alignment.passed_over[side] = scans[side].completed(std::mem::take(&mut alignment.passed_over[side]))?;
     }

@@ -31,8 +31,7 @@ pub struct Scan<'a> {
     pub is_ascending: bool,
     /// For each key and compared column.
     pub unparsed: Vec<u64>,
-    /// The size of the rows so far.
-    pub bytes: usize,
+    bytes: usize,
 }
 
 struct Kept {
@@ -80,8 +79,22 @@ impl<'a> Scan<'a> {
     pub fn top_up(&mut self) -> Result<()> {
         let first_pending = self.pending.first().map_or(self.rows_read, |entry| entry.row as usize);
         self.kept.retain(|kept| kept.rows.end > first_pending);
-        let cells = (rayon::current_num_threads() << 19).min(self.fingerprinter.most_cells);
-        let wanted = (cells / self.fingerprinter.plan().width()).max(2);
+        // One part comes first, to learn how long the rows are.
+        if self.rows_read == 0 {
+            self.read_up_to(1)?;
+        }
+        let threads = rayon::current_num_threads();
+        let by_cells = (threads << 19).min(self.fingerprinter.most_cells) / self.fingerprinter.plan().width();
+        let by_bytes = (threads << 25).min(self.control.memory.share(16)) / self.row_bytes().max(1);
+        self.read_up_to(by_cells.min(by_bytes).max(2))
+    }
+
+    /// The average size of the rows so far.
+    pub fn row_bytes(&self) -> usize {
+        self.bytes / self.rows_read.max(1)
+    }
+
+    fn read_up_to(&mut self, wanted: usize) -> Result<()> {
         let (sizes, earlier) = (&self.table.part_sizes()[self.next_part..], self.pending.len());
         let mut rows = earlier;
         let count = sizes.iter().take_while(|&&size| (rows < wanted).then(|| rows += size).is_some()).count();
@@ -109,6 +122,11 @@ impl<'a> Scan<'a> {
         let mut keys = self.pending[earlier..].iter().map(|entry| Some(entry.key()));
         self.is_ascending = self.is_ascending && keys.all(|key| std::mem::replace(&mut self.last_key, key) < key);
         Ok(())
+    }
+
+    /// Whether a pending row can be had without decoding a whole part again.
+    pub fn has_at_hand(&self, row: u32) -> bool {
+        !self.table.is_columnar() || self.kept.iter().any(|kept| kept.rows.contains(&(row as usize)))
     }
 
     /// The part that holds a pending row, and the numbers of its rows. Only while it `defers`.

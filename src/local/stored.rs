@@ -7,7 +7,7 @@ use polars_arrow::array::Array;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::Result;
-use crate::pair::Pair;
+use crate::pair::{Pair, Side};
 
 /// Rows that follow one another on both sides.
 #[derive(Clone, Copy)]
@@ -74,8 +74,17 @@ pub fn hash(series: &Series, seed: u64, hashes: &mut [u64]) -> Result<bool> {
     Ok(true)
 }
 
-/// Calls `differs` with each pair of rows in the runs, unless both are NULL or hold the same bits.
+/// Calls `differs` with each pair of rows in the runs, which ascend, unless both are NULL or hold the same bits.
 pub fn compare(columns: Pair<&Series>, runs: &[Run], mut differs: impl FnMut(Pair<usize>)) -> Result<()> {
+    // One long part can meet many short ones, so only the rows that meet are converted.
+    let Some((&Run { start: first, .. }, last)) = runs.first().zip(runs.last()) else { return Ok(()) };
+    let span = |side: Side| columns[side].slice(first[side] as i64, last.start[side] + last.length - first[side]);
+    let within = |run: &Run| Run { start: Pair::from_fn(|side| run.start[side] - first[side]), length: run.length };
+    let differs = |rows: Pair<usize>| differs(Pair::from_fn(|side| first[side] + rows[side]));
+    compare_whole(Pair::from_fn(span).as_ref(), &Vec::from_iter(runs.iter().map(within)), differs)
+}
+
+fn compare_whole(columns: Pair<&Series>, runs: &[Run], mut differs: impl FnMut(Pair<usize>)) -> Result<()> {
     let ((mut source, source_layout), (mut target, target_layout)) = (bare(columns.source)?, bare(columns.target)?);
     if source_layout == target_layout && source.dtype() != target.dtype() {
         (source, target) = (source.cast(&DataType::Int64)?, target.cast(&DataType::Int64)?);

@@ -36,6 +36,7 @@ impl Mask {
                 let parts = [url.username(), url.password().unwrap_or_default(), url.host_str().unwrap_or_default()];
                 pieces.extend(parts.into_iter().chain(url.path().split('/')).map(String::from));
             }
+            pieces.extend(value.split(['@', '#', '?']).map(String::from));
             pieces.extend(value.strip_prefix("sqlite://").map(String::from));
         }
         pieces.retain(|piece| !piece.is_empty());
@@ -59,18 +60,23 @@ impl Mask {
     }
 
     fn within(&self, value: Value, is_data: bool) -> Value {
-        let field = |(name, value): (String, Value)| match is_data {
-            true => (self.text(&name), self.within(value, true)),
-            false if FIXED.contains(&name.as_str()) => (name, value),
-            false => {
-                let value = self.within(value, KEYED_BY_DATA.contains(&name.as_str()));
-                (name, value)
-            }
-        };
         match value {
             Value::String(text) => self.text(&text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.within(item, is_data)).collect(),
-            Value::Object(fields) => fields.into_iter().map(field).collect(),
+            Value::Object(fields) => {
+                let mut masked = serde_json::Map::new();
+                for (name, value) in fields {
+                    let is_fixed = !is_data && FIXED.contains(&name.as_str());
+                    let holds_data = is_data || KEYED_BY_DATA.contains(&name.as_str());
+                    let mut name = if is_data { self.text(&name) } else { name };
+                    // Two names can look the same once they are masked.
+                    while masked.contains_key(&name) {
+                        name.push('_');
+                    }
+                    masked.insert(name, if is_fixed { value } else { self.within(value, holds_data) });
+                }
+                masked.into()
+            }
             other => other,
         }
     }

@@ -161,7 +161,9 @@ mod native {
     #[pyfunction]
     fn validate(py: Python<'_>, config: &str, connects: bool) -> PyResult<String> {
         let scope = Scope { connects, allows_missing_variables: false };
-        detached(py, |control| json(&validation::findings(&config::read(config, WRITTEN_IN_PYTHON), scope, control)?))
+        let mut reading = config::read(config, WRITTEN_IN_PYTHON);
+        reading.problems.iter_mut().for_each(|problem| problem.position = Default::default());
+        detached(py, move |control| json(&validation::findings(&reading, scope, control)?))
     }
 
     #[pyfunction]
@@ -206,11 +208,11 @@ mod native {
     /// The file's text, once it is known to be a baseline.
     #[pyfunction]
     fn read_baseline(path: PathBuf) -> Result<String> {
-        Baseline::read(&path)?;
-        let mut text = String::new();
+        let label = format!("The baseline '{}'", path.display());
         let file = std::fs::File::open(&path).map(encoding_rs_io::DecodeReaderBytes::new);
-        let read = file.and_then(|mut file| std::io::Read::read_to_string(&mut file, &mut text));
-        read.map(|_| text).map_err(|error| Error::Config(format!("'{}' cannot be read: {error}.", path.display())))
+        let text = file.and_then(std::io::read_to_string);
+        let text = text.map_err(|error| Error::Config(format!("{label} cannot be read: {error}.")))?;
+        Baseline::parse(text.as_bytes(), &label).map(|_| text)
     }
 
     /// Writes the whole file or nothing.

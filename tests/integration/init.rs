@@ -1,7 +1,7 @@
 //! `veridelta init`, and the completion scripts.
 
 use crate::support::Engine::{self, *};
-use crate::support::Lab;
+use crate::support::{Lab, MockServer, Response};
 
 fn key_of(lab: &Lab) -> Vec<String> {
     let config: serde_json::Value = serde_saphyr::from_str(&lab.read("veridelta.yaml")).unwrap();
@@ -78,6 +78,21 @@ fn a_constraint_comes_first_and_the_password_stays_out() {
         assert!(!(lab.read("veridelta.yaml") + &run.stderr).contains(password));
         let mut run = lab.command(&["run"]);
         assert!(run.envs([("SOURCE_PASSWORD", password), ("TARGET_PASSWORD", password)]).status().unwrap().success());
+    }
+}
+
+#[test]
+fn no_credential_is_written_or_printed() {
+    let (lab, server) = (files("", "id,v\n1,a\n"), MockServer::start(|_| Response::new(200, "id,v\n1,a\n")));
+    let signed = [server.url.replace("//", "//hunter2@") + "/a.csv", server.url.clone() + "/a.csv?sig=hunter2"];
+    for (at, url) in signed.iter().enumerate() {
+        let run = lab.veridelta(&["init", url, "b.csv", "-c", &format!("{at}.yaml")]);
+        assert!(lab.read(&format!("{at}.yaml")).contains("${SOURCE_URI}"), "{run:?}");
+    }
+    assert!(!format!("{:?}", lab.contents()).contains("hunter2"));
+    for odd in ["postgresql+psycopg2://u:hunter2#x@h/db", "md:db?motherduck_token=hunter2"] {
+        let run = lab.veridelta(&["init", odd, "b.csv", "--table", "a"]);
+        assert!(run.code == 3 && !run.stderr.contains("hunter2"), "{run:?}");
     }
 }
 

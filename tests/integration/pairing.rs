@@ -267,6 +267,40 @@ fn a_row_group_of_over_a_million_rows_is_read_in_parts() {
     assert_eq!(found, df!("id" => changed, "size_source" => sizes(0), "size_target" => sizes(1)).unwrap());
 }
 
+fn write_parquet(lab: &Lab, name: &str, mut frame: DataFrame) {
+    let writer = ParquetWriter::new(std::fs::File::create(lab.path(name)).unwrap());
+    writer.with_statistics(StatisticsOptions::empty()).finish(&mut frame).unwrap();
+}
+
+#[test]
+fn a_footer_that_declares_too_few_rows_is_refused() {
+    let lab = Lab::new();
+    write_parquet(&lab, "a.parquet", df!("id" => Vec::from_iter(0..36)).unwrap());
+    write_parquet(&lab, "b.parquet", df!("id" => Vec::from_iter(0..37)).unwrap());
+    let mut bytes = std::fs::read(lab.path("b.parquet")).unwrap();
+    let footer = bytes.len() - 8 - u32::from_le_bytes(bytes[bytes.len() - 8..][..4].try_into().unwrap()) as usize;
+    // In Thrift, 37 as the next field: of the file, of the column, and of the row group.
+    let counts = Vec::from_iter((footer..bytes.len() - 1).filter(|&at| bytes[at..][..2] == [0x16, 2 * 37]));
+    assert_eq!(counts.len(), 3);
+    [counts[0], counts[2]].into_iter().for_each(|at| bytes[at + 1] = 2 * 36);
+    lab.write("b.parquet", bytes);
+    lab.run(&lab.config([Engine::Parquet; 2], json!({}))).assert_error("ConnectorError", &["number of rows"]);
+}
+
+#[test]
+fn a_file_whose_column_has_no_type_leaves_the_others_values_alone() {
+    let (lab, far) = (Lab::new(), DataType::Datetime(TimeUnit::Milliseconds, None));
+    let frame = |ids: &[i32], at: &[Option<i64>], dtype: &DataType, size: i32| {
+        let at = Series::new("at".into(), at).cast(dtype).unwrap();
+        df!("id" => ids, "at" => at, "size" => vec![size; ids.len()]).unwrap()
+    };
+    write_parquet(&lab, "a1.parquet", frame(&[1], &[Some(1 << 62)], &far, 0));
+    write_parquet(&lab, "a2.parquet", frame(&[2], &[None], &DataType::Null, 0));
+    write_parquet(&lab, "b.parquet", frame(&[1, 2], &[Some(1 << 62), None], &far, 1));
+    let run = lab.run(&lab.config([Engine::Parquet; 2], json!({"source": {"path": "a?.parquet"}})));
+    assert_eq!(run.json()["column_mismatches"], json!({"size": 2}));
+}
+
 /// Lines are hashed as they are written only where the same text means the same on both sides.
 #[test]
 fn the_same_line_can_hold_other_values() {

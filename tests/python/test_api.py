@@ -92,6 +92,27 @@ def test_each_type_crosses_without_loss(dtype, values):
     assert result.changed["v_source"].to_list() == frame(*values)["v"].head(1).to_list()
 
 
+def test_nothing_in_a_table_is_passed_over():
+    old, new = (pd.DataFrame({"id": [1], "region": [region], "v": [1]}) for region in "ax")
+    for index in ("region", "id", ["id", "region"]):
+        result = v.DiffEngine(BY_ID, old.set_index(index), new.set_index(index)).run()
+        assert result.summary.column_mismatches == {"region": 1}
+    with pytest.raises(TypeError, match="Read a stream first"):
+        v.DiffEngine(BY_ID, pa.table(old).to_reader(), pa.table(new).to_reader()).run()
+    objects = pl.DataFrame({"id": [1], "v": [object()]})
+    with pytest.raises(v.ConfigError, match="'v' holds Python objects"):
+        v.DiffEngine(BY_ID, objects, objects).run()
+    wide = pa.table({"id": [1], "v": pa.array([1], pa.decimal256(50, 0))})
+    with pytest.raises(v.ConnectorError, match="cannot be read"):
+        v.DiffEngine(BY_ID, wide, wide).run()
+
+
+def test_a_baseline_takes_dates():
+    day = datetime.date(2026, 3, 1)
+    rows, accepted = pl.DataFrame({"id": [day], "v": [1]}), v.Baseline(primary_keys=["id"], added=[{"id": day}])
+    assert v.DiffEngine(BY_ID, rows.clear(), rows).run(baseline=accepted).summary.accepted_count == 1
+
+
 def test_empty_results_keep_their_columns():
     frame = pl.DataFrame({"id": [1], "v": [1.5]})
     result = v.DiffEngine(BY_ID, frame.clear(), frame).run()

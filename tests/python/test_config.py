@@ -49,6 +49,7 @@ def test_a_loaded_file_means_what_it_does_to_the_command(settings, source, targe
     )
     printed = json.loads(subprocess.run(["veridelta", "run", "--json"], capture_output=True, check=False).stdout)
     result = v.DiffEngine.run_from_configs(*v.load_config("veridelta.yaml"))
+    assert json.loads(v.load_config("veridelta.yaml")[0].model_dump_json())["primary_keys"] == ["id"]
     assert (result.summary.changed_count, printed["changed_count"]) == (changed, changed)
 
 

@@ -225,12 +225,15 @@ def test_sql_needs_its_flag(rows, settings):
         ({"path": "a.csv"}, {"primary_keys": ["1"]}),
         ({"path": "a.csv"}, {"primary_keys": ["v"], "rules": [{"column_names": ["v"], "cast_to": "Int64"}]}),
         ({"path": "a.json"}, {}),
+        ({"path": "a.json", "format": "csv", "options": {"quote_char": None}}, {}),
+        ({"path": "quoted.csv", "options": {"quote_char": "i"}}, {}),
         ({"type": "duckdb", "database": "a.duckdb", "table": "a"}, {}),
     ],
     ids=str,
 )
 def test_no_value_is_told_without_its_flag(source, settings):
     Path("a.csv").write_text(f"id,v\n1,{SECRET}\n")
+    Path("quoted.csv").write_text(f"id,v\n1,{SECRET}\n2,taxi")
     Path("a.json").write_text(f'[{{"id": 1, "v": "a"}}, "{SECRET}"]')
     with duckdb.connect("a.duckdb") as database:
         database.execute("CREATE TABLE t AS FROM 'a.csv'; CREATE VIEW a AS SELECT CAST(v AS INT) AS id, v FROM t")
@@ -244,6 +247,7 @@ def test_no_value_is_told_without_its_flag(source, settings):
     ("source", "value"),
     [
         ({"path": "${VALUE}.csv"}, SECRET),
+        ({"path": "x://${VALUE}"}, f"p@{SECRET}"),
         ({"type": "database", "uri": "${VALUE}", "table": "a"}, f"sqlite://{SECRET}.sqlite"),
         (
             {"type": "duckdb", "database": "a.duckdb", "query": "SELECT 1 AS id, '${VALUE}' AS \"${VALUE}\", 1 v"},
@@ -256,6 +260,13 @@ def test_variables_are_masked(source, value):
     found = str(from_every_tool(source, env={"VALUE": value}))
     assert SECRET not in found
     assert "***" in found
+
+
+def test_masked_names_stay_apart():
+    duckdb.connect("a.duckdb").close()
+    source = {"type": "duckdb", "database": "a.duckdb", "query": "SELECT 1 AS ${A}_id, 2 AS ${B}_id"}
+    found = from_every_tool(source, env={"A": "shop", "B": "cart"})
+    assert list(found["describe_schema"]["columns"]) == ["***_id", "***_id_"]
 
 
 def test_how_it_ends():

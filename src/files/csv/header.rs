@@ -50,6 +50,13 @@ pub fn find(text: &str, is_whole: bool, options: &FileOptions, opening: Opening<
     fallback
 }
 
+/// Whether what was taken for a header runs over several lines, or is JSON or a binary format.
+pub fn could_be_data(header: &str) -> bool {
+    let header = header.lines().skip_while(|line| line.starts_with("sep=")).collect::<Vec<_>>().join("\n");
+    let is_odd = |c: char| c.is_control() && c != '\t';
+    header.trim_start().starts_with(['{', '[']) || header.trim().contains(is_odd)
+}
+
 /// `None` for a blank line.
 fn read_line(text: &str, start: usize, syntax: Syntax, is_whole: bool) -> Result<Option<Header>, Stop> {
     let mut records = Records::new(&text[start..], syntax, is_whole);

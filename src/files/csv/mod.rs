@@ -62,6 +62,10 @@ fn open_one(file: Watched, options: &FileOptions, opening: Opening<'_>) -> Resul
     let header = header::find(start, is_whole, options, opening).ok_or_else(|| {
         unreadable(&text.original.name, "it has no header line. It may be empty, or hold an unclosed quote")
     })?;
+    if !opening.looks_past_titles() && header::could_be_data(&start[..header.end]) {
+        let cause = "its first line is no plain header. Name its `format`, or allow row values";
+        return Err(unreadable(&text.original.name, cause));
+    }
     let rows_start = text.start + header.end as u64;
     let sample = &start[header.end..];
     let lines = sample.split(['\n', '\r']).filter(|line| !line.is_empty()).count() as f64;
