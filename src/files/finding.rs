@@ -1,13 +1,11 @@
 //! The files that a path or a glob stands for.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use futures_util::{StreamExt, TryStreamExt};
-use glob::{MatchOptions, Pattern};
-use object_store::{ObjectStore, ObjectStoreExt};
+use glob::MatchOptions;
 
-use super::remote::{self, Fault, Remote};
+use super::objects::download;
+use super::remote::{self, Remote};
 use super::{Address, Watched, format_by_suffix, suffix_of, unreadable};
 use crate::config::{FileFormat, Files};
 use crate::confinement::Confinement;
@@ -15,14 +13,13 @@ use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::prose::listed;
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// As in a shell.
-const MATCHING: MatchOptions =
+pub(super) const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
 /// A table's `type`, and the folder and the ending of a file that it has.
-const TABLE_SIGNS: [(&str, &str, &str); 2] =
+pub(super) const TABLE_SIGNS: [(&str, &str, &str); 2] =
     [("delta", "_delta_log", ".json"), ("iceberg", "metadata", ".metadata.json")];
-const DOWNLOADS_AT_ONCE: usize = 8;
 
 /// At least one file. A path that exists is never a glob.
 pub fn find(side: Files<'_>, control: &Control) -> Result<Vec<Watched>> {
@@ -112,15 +109,15 @@ fn on_disk(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Such as the `_SUCCESS` that Spark leaves.
-fn is_marker(path: &str) -> bool {
+pub(super) fn is_marker(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with('_') && !name.contains('.'))
 }
 
-fn is_parquet(name: &str) -> bool {
+pub(super) fn is_parquet(name: &str) -> bool {
     format_by_suffix(&suffix_of(name)) == Some(FileFormat::Parquet)
 }
 
-fn inside_table(kind: &str, folder: impl std::fmt::Display) -> String {
+pub(super) fn inside_table(kind: &str, folder: impl std::fmt::Display) -> String {
     format!("'{folder}' is a table whose files also hold deleted rows. Read it with `type: {kind}` and `table_uri`")
 }
 
@@ -132,43 +129,4 @@ fn neighbours(path: &Path) -> String {
     let wanted = path.file_name().unwrap_or_default().to_string_lossy();
     names.sort_by_cached_key(|name| (strsim::levenshtein(name, &wanted), name.clone()));
     if names.is_empty() { String::new() } else { format!(" The data files beside it are {}.", listed(names)) }
-}
-
-async fn download(store: &dyn ObjectStore, root: &str, key: &str) -> Result<Vec<(String, File)>, Fault> {
-    let mut keys = vec![object_store::path::Path::parse(key)?];
-    if let Some(wildcard) = key.find(WILDCARDS)
-        && store.head(&keys[0]).await.is_err()
-    {
-        let folder = object_store::path::Path::parse(&key[..key[..wildcard].rfind('/').unwrap_or(0)])?;
-        let (pattern, all) = (Pattern::new(key)?, store.list(Some(&folder)).try_collect::<Vec<_>>().await?);
-        // HEAD can also fail for a key that exists, which is then still no glob.
-        if !all.iter().any(|object| object.location == keys[0]) {
-            keys = all
-                .into_iter()
-                .map(|object| object.location)
-                .filter(|key| pattern.matches_with(key.as_ref(), MATCHING))
-                .collect();
-        }
-        keys.retain(|key| !is_marker(key.as_ref()));
-        keys.sort();
-        let first = keys.iter().find(|key| is_parquet(key.as_ref()));
-        for folder in std::iter::successors(first.and_then(|key| key.parent()), |folder| folder.parent()) {
-            for (kind, inside, ending) in TABLE_SIGNS {
-                // The user may not be allowed to list above the glob.
-                let listing = store.list_with_delimiter(Some(&folder.clone().join(inside))).await;
-                if listing.is_ok_and(|listing| {
-                    listing.objects.iter().any(|object| object.location.as_ref().ends_with(ending))
-                }) {
-                    return Err(inside_table(kind, format!("{root}/{folder}")).into());
-                }
-            }
-        }
-    }
-    if keys.is_empty() {
-        return Err("no object matches it".into());
-    }
-    let one = async |key: object_store::path::Path| -> Result<_, Fault> {
-        Ok((format!("{root}/{key}"), remote::save(store.get(&key).await?.into_stream()).await?))
-    };
-    futures_util::stream::iter(keys).map(one).buffered(DOWNLOADS_AT_ONCE).try_collect().await
 }

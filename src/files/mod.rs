@@ -14,6 +14,7 @@ mod iceberg;
 pub mod in_memory;
 mod inference;
 mod json;
+mod objects;
 mod parquet;
 mod remote;
 mod text;
