@@ -190,6 +190,8 @@ def test_metrics_are_written_and_sent(monkeypatch):
 
 
 def test_other_threads_run_meanwhile_and_ctrl_c_cancels():
+    # A job that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with socket.create_server(("127.0.0.1", 0)) as silent:
 
         def interrupt():
