@@ -1,8 +1,8 @@
 //! Reads the differing keys again after a wait, to tell rows in flight from drift.
 //!
 //! It takes a comparison's findings, and takes out of them the keys that settle. Each try is the same comparison, on
-//! those keys alone. `states` keeps what the sides have held for them, and `witnesses` tells a reload from ordinary
-//! writes. Read this file first.
+//! those keys alone. `states` keeps what the sides have held for them, `groups` has the stricter rule for `totals`, and
+//! `witnesses` tells a reload from ordinary writes. Read this file first.
 
 mod groups;
 mod states;
@@ -12,7 +12,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::groups::GroupStates;
 use self::states::States;
 use self::witnesses::Witnesses;
 use super::driver;
@@ -71,7 +70,6 @@ pub fn run(
     let mut watch = Watch::new(plan, differing, job);
     let mut states = States::first(sides, &watch)?;
     let witnesses = Witnesses::find(sides, plan, &watch, findings.tally.rows)?;
-    let mut groups = GroupStates::default();
     let mut settled = HashSet::new();
     for _ in 0..recheck.times {
         sides.release();
@@ -84,22 +82,27 @@ pub fn run(
         if witnesses.tell_of_reload(sides)? {
             return stopped(RELOADED, job);
         }
-        states.read_again(sides, &watch)?;
-        let mut matching = states.matching_keys(&watch)?;
-        if job.needs.may_leave == MayLeave::Keys {
-            matching.extend(watch.join_again(sides)?);
-        } else if plan.is_totals() {
-            matching = groups.settling(matching, &states, sides, &watch)?;
-        }
+        let mut matching = if plan.is_totals() {
+            groups::matching(&mut states, sides, &watch)?
+        } else {
+            watch.matching_keys(&mut states, sides)?
+        };
         if witnesses.tell_of_reload(sides)? {
             return stopped(RELOADED, job);
         }
-        settled.extend(matching.into_iter().filter(|key| states.was_found(*key)));
-        Arc::make_mut(&mut watch.open).retain(|key| !settled.contains(&key));
-        if watch.open.digests().is_empty() {
+        matching.retain(|key| states.was_found(*key));
+        if plan.is_totals() {
+            // A row can move back into a group that has matched, so each try judges all of them afresh.
+            settled = HashSet::from_iter(matching);
+        } else {
+            settled.extend(matching);
+            watch.close(&settled);
+        }
+        if watch.open.digests().iter().all(|key| settled.contains(key)) {
             break;
         }
     }
+    watch.close(&settled);
     findings.take_out(&settled, &watch.plan)?;
     Ok(Rechecked { settled: settled.len() as u64, still_changing: states.changing(&watch.open), warning: None })
 }
@@ -133,6 +136,21 @@ impl<'a> Watch<'a> {
         let mut own_job = job.needing_only(Detail::to_tell_apart(compared.keys.is_empty()));
         own_job.needs.baseline = job.needs.baseline;
         Self { plan: compared, read_plan, job: own_job, open: Arc::new(keys) }
+    }
+
+    /// Stops watching these keys.
+    fn close(&mut self, settled: &HashSet<u128>) {
+        Arc::make_mut(&mut self.open).retain(|key| !settled.contains(&key));
+    }
+
+    /// Reads the open keys again, and gives those for which the target matches a state of the source.
+    fn matching_keys(&self, states: &mut States, sides: &mut OpenSides) -> Result<Vec<u128>> {
+        states.read_again(sides, self)?;
+        let mut matching = states.matching_keys(self)?;
+        if self.job.needs.may_leave == MayLeave::Keys {
+            matching.extend(self.join_again(sides)?);
+        }
+        Ok(matching)
     }
 
     /// The candidates with which a comparison of their rows found no fault.

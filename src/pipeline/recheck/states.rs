@@ -74,20 +74,11 @@ impl States {
                     |key: &&u128| state.content(**key).is_some_and(|own| self.target.content(**key) == Some(own));
                 matching.extend(open.iter().filter(is_alike));
             } else {
-                matching.extend(self.matching_rows(state, watch)?);
+                let findings = local::find(&watch.plan, Pair::new(&state.rows, &self.target.rows), watch.job)?;
+                matching.extend(watch.faultless(open, &findings)?);
             }
         }
         Ok(matching)
-    }
-
-    /// The open keys whose rows matched when both sides were last read.
-    pub fn matching_now(&self, watch: &Watch<'_>) -> Result<Vec<u128>> {
-        self.matching_rows(&self.source[self.source.len() - 1], watch)
-    }
-
-    fn matching_rows(&self, state: &Reading, watch: &Watch<'_>) -> Result<Vec<u128>> {
-        let findings = local::find(&watch.plan, Pair::new(&state.rows, &self.target.rows), watch.job)?;
-        watch.faultless(watch.open.digests(), &findings)
     }
 
     /// How many of these keys the source has had in more than one state. `None` where some could not be hashed.

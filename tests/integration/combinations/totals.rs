@@ -24,7 +24,8 @@ fn ledgers(engine: Engine, strategy: &str) -> (Lab, Value) {
 }
 
 /// `lags`, `hot` and the group with no account settle. `busy` goes on changing, and `wrong` changes rows but no total.
-const WRITES: &str = "INSERT INTO b VALUES ('eu', 'lags', 2, 1), ('us', NULL, 7, 1); UPDATE b SET amount = 5 WHERE account = 'hot';
+const WRITES: &str = "INSERT INTO b VALUES ('eu', 'lags', 2, 1), ('us', NULL, 7, 1), ('eu', 'hot', 1, 1);
+                      UPDATE b SET amount = 5 WHERE account = 'hot' AND amount = 4;
                       INSERT INTO a VALUES ('eu', 'hot', 1, 1), ('us', 'busy', 1, 1); UPDATE a SET day = 2 WHERE account = 'wrong'";
 
 #[test]
@@ -84,7 +85,7 @@ fn a_missing_row_does_not_settle_by_leaving_its_group_or_the_window() {
 }
 
 #[test]
-fn a_later_state_counts_only_where_no_other_group_has_begun_to_differ() {
+fn a_group_settles_only_where_no_other_group_has_begun_to_differ() {
     let both_go_on =
         "INSERT INTO a VALUES ('eu', 'lags', 3, 1); INSERT INTO b VALUES ('eu', 'lags', 2, 1), ('eu', 'lags', 3, 1)";
     let moves = "UPDATE a SET account = 'sound' WHERE amount = 2";
@@ -110,6 +111,53 @@ fn a_missing_row_does_not_hide_between_two_states() {
             ["UPDATE a SET region = 'us', account = NULL WHERE amount = 2", "INSERT INTO b VALUES ('us', NULL, 7, 1)"];
         let (result, _) = run_with_writes(&lab, engine, &config, &RunOptions::default(), &writes);
         assert_eq!(recheck_counts(&result), ([0, 1, 0], Some(1), Some(1)), "{engine:?}, {strategy}");
+    }
+}
+
+#[test]
+fn a_new_row_does_not_make_up_for_a_missing_one() {
+    for (engine, strategy) in routes() {
+        for scope in [json!({}), json!({"window": {"column": "day", "until": 5}})] {
+            let (lab, config) = ledgers(engine, strategy);
+            lab.execute(engine, "DELETE FROM b; INSERT INTO b SELECT * FROM a WHERE amount <> 2");
+            let config = merged(merged(config, &scope), &json!({"recheck": {}}));
+            let writes = "INSERT INTO a VALUES ('eu', 'lags', 2, 2); INSERT INTO b VALUES ('eu', 'lags', 2, 2)";
+            let (result, _) = run_with_writes(&lab, engine, &config, &RunOptions::default(), &[writes]);
+            assert_eq!(recheck_counts(&result), ([0, 0, 1], Some(0), Some(1)), "{engine:?}, {strategy}, {scope}");
+        }
+    }
+}
+
+#[test]
+fn an_extra_row_does_not_settle_by_leaving_its_group() {
+    for (engine, strategy) in routes() {
+        for scope in [json!({}), json!({"window": {"column": "day", "until": 5}})] {
+            let (lab, config) = ledgers(engine, strategy);
+            lab.execute(
+                engine,
+                "DELETE FROM b; INSERT INTO b SELECT * FROM a; INSERT INTO b VALUES ('eu', 'lags', 9, 1)",
+            );
+            let config = merged(merged(config, &scope), &json!({"recheck": {}}));
+            let writes = "UPDATE b SET account = 'sound' WHERE amount = 9";
+            let (result, _) = run_with_writes(&lab, engine, &config, &RunOptions::default(), &[writes]);
+            assert_eq!(recheck_counts(&result), ([0, 0, 1], Some(0), Some(0)), "{engine:?}, {strategy}, {scope}");
+        }
+    }
+}
+
+#[test]
+fn a_group_that_matched_in_one_try_is_judged_again_in_the_next() {
+    for (engine, strategy) in routes() {
+        let (lab, config) = ledgers(engine, strategy);
+        lab.execute(engine, "DELETE FROM b; INSERT INTO b SELECT * FROM a WHERE amount NOT IN (2, 7)");
+        let config = merged(config, &json!({"recheck": {"times": 2}}));
+        // One missing row joins the other's group, and then goes back.
+        let writes = [
+            "UPDATE a SET region = 'us', account = NULL WHERE amount = 2",
+            "UPDATE a SET region = 'eu', account = 'lags' WHERE amount = 2",
+        ];
+        let (result, _) = run_with_writes(&lab, engine, &config, &RunOptions::default(), &writes);
+        assert_eq!(recheck_counts(&result), ([0, 1, 1], Some(0), Some(2)), "{engine:?}, {strategy}");
     }
 }
 

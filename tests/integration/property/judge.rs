@@ -1,7 +1,7 @@
 //! Which rows meet, and what a run must then count, as the manual has it. It shares no code with the engine.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bigdecimal::ToPrimitive;
 use md5::{Digest, Md5};
@@ -64,7 +64,7 @@ pub fn answer(scenario: &Scenario, memory: Memory) -> Option<Answer> {
     let judge = Judge { memory, ..Judge::new(scenario) };
     let accepted = scenario.baseline.as_ref().map(|baseline| judge.differences(&judge.whole(&baseline.rows)));
     let accepted = accepted.unwrap_or_default();
-    let judge = Judge { takes_later_totals: takes_later_totals(scenario, &judge, &accepted), ..judge };
+    let judge = Judge { has_new_drift: has_new_drift(scenario, &judge, &accepted), ..judge };
     let mut parts_after_wait = scenario.rows_after_wait.as_ref().map(|rows| parts(scenario, rows));
     let mut answer = Answer::default();
     for (number, part) in parts(scenario, &scenario.rows) {
@@ -86,28 +86,17 @@ pub fn answer(scenario: &Scenario, memory: Memory) -> Option<Answer> {
     Some(answer)
 }
 
-/// Whether groups settle on the source's later state in place of its first. That takes no window, no group that has
-/// begun to differ, and more groups to settle.
-fn takes_later_totals(scenario: &Scenario, judge: &Judge, accepted: &[Difference]) -> bool {
-    let has_window = scenario.window.is_some_and(|bounds| bounds != [None, None]);
-    let Some(after_wait) = scenario.rows_after_wait.as_ref().filter(|_| scenario.has_totals && !has_window) else {
-        return false;
-    };
+/// Whether a group of `totals` has begun to differ during the wait, so that none may settle.
+fn has_new_drift(scenario: &Scenario, judge: &Judge, accepted: &[Difference]) -> bool {
+    let Some(after_wait) = scenario.rows_after_wait.as_ref().filter(|_| scenario.has_totals) else { return false };
     let [first, later] = [&scenario.rows, after_wait].map(|rows| parts(scenario, rows));
-    let [mut by_first, mut by_later] = [0, 0];
-    for number in BTreeSet::from_iter(first.keys().chain(later.keys())) {
-        let [then, now] = [&first, &later].map(|parts| judge.in_scope(&parts.get(number).cloned().unwrap_or_default()));
-        let [drift, against_first, against_later] = [then.clone(), [then[0].clone(), now[1].clone()], now]
-            .map(|sides| judge.not_accepted(&judge.differences(&sides), accepted));
-        let lacks =
-            |all: &[Difference], one: &Difference| !all.iter().any(|other| judge.share_a_key(other.row(), one.row()));
-        if against_later.iter().any(|group| lacks(&drift, group)) {
-            return false;
-        }
-        by_first += drift.iter().filter(|group| lacks(&against_first, group)).count();
-        by_later += drift.iter().filter(|group| lacks(&against_later, group)).count();
-    }
-    by_later > by_first
+    later.keys().any(|number| {
+        let [then, now] = [&first, &later].map(|parts| {
+            let groups = judge.in_scope(&parts.get(number).cloned().unwrap_or_default());
+            judge.not_accepted(&judge.differences(&groups), accepted)
+        });
+        now.iter().any(|group| !then.iter().any(|other| judge.share_a_key(other.row(), group.row())))
+    })
 }
 
 /// Cuts the tables into parts that share no key, since each row of a part is tried against every other.
@@ -129,7 +118,7 @@ pub struct Judge<'a> {
     /// The places of the other compared columns, in the order of their names.
     values: Vec<usize>,
     memory: Memory,
-    takes_later_totals: bool,
+    has_new_drift: bool,
 }
 
 impl<'a> Judge<'a> {
@@ -142,7 +131,7 @@ impl<'a> Judge<'a> {
                 keys: Vec::from_iter(0..scenario.key_count),
                 values,
                 memory: Memory::Rows,
-                takes_later_totals: false,
+                has_new_drift: false,
             };
         }
         let compared = (0..columns.len()).filter(|&at| columns[at].rule["ignore"] != true);
@@ -150,7 +139,7 @@ impl<'a> Judge<'a> {
             |&at: &usize| if scenario.key_count > 0 { at < scenario.key_count } else { is_exact(&columns[at]) };
         let (keys, mut values): (Vec<usize>, Vec<usize>) = compared.partition(is_key);
         values.sort_by_key(|&at| &columns[at].name);
-        Self { scenario, keys, values, memory: Memory::Rows, takes_later_totals: false }
+        Self { scenario, keys, values, memory: Memory::Rows, has_new_drift: false }
     }
 
     pub fn row(&self, stored: &StoredRow, side: usize) -> Row {
@@ -342,11 +331,12 @@ impl<'a> Judge<'a> {
                     self.differences(&rows).is_empty() && self.are_the_same(&rows[0], of_key(target))
                 }
             };
-            // Without a key for each row, one that the target lacks would settle by being edited.
-            let trusts_later_state = self.scenario.key_count > 0 && !self.scenario.has_totals;
-            let is_settled = match self.takes_later_totals {
-                true => matches(source),
-                false => matches_first_state || (trusts_later_state && matches(source)),
+            let is_settled = if self.scenario.has_totals {
+                let has_window = self.scenario.window.is_some_and(|bounds| bounds != [None, None]);
+                !self.has_new_drift && matches(source) && (matches_first_state || !has_window)
+            } else {
+                // With no key, a row that the target lacks would settle by being edited.
+                matches_first_state || (self.scenario.key_count > 0 && matches(source))
             };
             if is_settled {
                 answer.settled += 1;
