@@ -15,6 +15,7 @@ pub mod memory;
 pub mod pair;
 pub mod prose;
 pub mod row_text;
+pub mod sql_tree;
 pub mod templates;
 pub mod threads;
 pub mod trace;

@@ -1,11 +1,8 @@
 //! A side's `computed` columns.
 
 use std::fmt::Display;
-use std::ops::ControlFlow;
 
-use sqlparser::ast::{
-    BinaryOperator as Binary, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, visit_expressions_mut,
-};
+use sqlparser::ast::{BinaryOperator as Binary, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments};
 use sqlparser::dialect::{GenericDialect, dialect_from_str};
 use sqlparser::parser::{Parser, ParserOptions};
 use sqlparser::tokenizer::Token;
@@ -13,6 +10,7 @@ use sqlparser::tokenizer::Token;
 use super::dialect::fill;
 use super::writer::Writer;
 use crate::base::error::{Error, Result};
+use crate::base::sql_tree::each_expression;
 use crate::config::{Computed, Relation, Rows};
 use crate::plan::folded;
 
@@ -140,13 +138,12 @@ impl Writer {
         };
         let mut expr = parse(sql, Some(dialect), what)?;
         let mut divides = false;
-        let _: ControlFlow<()> = visit_expressions_mut(&mut expr, |expr| {
+        each_expression(&mut expr, |expr| {
             if let Some(divisor) = divisor(expr) {
                 // A name with no quotes prints as it is.
                 *divisor = Expr::Identifier(fill(pattern, &[format!("({divisor})")]).as_str().into());
                 divides = true;
             }
-            ControlFlow::Continue(())
         });
         Ok(if divides { expr.to_string() } else { sql.into() })
     }

@@ -1,11 +1,13 @@
 //! A user's query with its `WITH` clause written out as subqueries. The rest of its text stays as it is.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
-use sqlparser::ast::{Ident, ObjectNamePart, Query, TableFactor, Visit, Visitor};
+use sqlparser::ast::{Ident, ObjectNamePart, Query, TableFactor};
 use sqlparser::dialect::dialect_from_str;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
+
+use crate::base::sql_tree::{Node, each_node};
 
 /// The limit on a query's length, before and after. Each use of a name repeats its definition, and a longer query could
 /// overflow the parser's stack.
@@ -22,24 +24,17 @@ struct Names {
     clauses: usize,
 }
 
-impl Visitor for Names {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
-        self.clauses += usize::from(query.with.is_some());
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<()> {
-        if let TableFactor::Table { name, alias, args, .. } = table
-            && let [ObjectNamePart::Identifier(name)] = name.0.as_slice()
-        {
-            match args {
-                Some(_) => self.called.push(name.clone()),
-                None => self.tables.push((name.clone(), alias.is_some())),
-            }
+impl Names {
+    fn note(&mut self, node: Node<'_>) {
+        match node {
+            Node::Query(query) => self.clauses += usize::from(query.with.is_some()),
+            Node::Table(TableFactor::Table { name, alias, args, .. }) => match (name.0.as_slice(), args) {
+                ([ObjectNamePart::Identifier(name)], Some(_)) => self.called.push(name.clone()),
+                ([ObjectNamePart::Identifier(name)], None) => self.tables.push((name.clone(), alias.is_some())),
+                _ => {}
+            },
+            _ => {}
         }
-        ControlFlow::Continue(())
     }
 }
 
@@ -66,9 +61,9 @@ pub fn without_with(sql: &str, dialect: &str) -> Option<String> {
         return None;
     }
     let mut parser = Parser::new(&*dialect).with_tokens_with_locations(tokens.clone());
-    let query: Box<Query> = parser.parse_query().ok().filter(|_| parser.peek_token() == Token::EOF)?;
+    let mut query: Box<Query> = parser.parse_query().ok().filter(|_| parser.peek_token() == Token::EOF)?;
     let mut names = Names::default();
-    let _ = query.visit(&mut names);
+    each_node(&mut query, |node| names.note(node));
     names.tables.sort_by_key(|(name, _)| name.span.start);
 
     let mut defined = Vec::new();

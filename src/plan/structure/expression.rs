@@ -1,13 +1,12 @@
 //! An expression from a catalog, in a form in which two backends' spellings of it are equal.
 
-use std::ops::ControlFlow;
-
-use sqlparser::ast::{BinaryOperator, DataType, Expr, Ident, ObjectName, UnaryOperator, Value, visit_expressions_mut};
+use sqlparser::ast::{BinaryOperator, DataType, Expr, Ident, ObjectName, UnaryOperator, Value};
 use sqlparser::dialect::{GenericDialect, dialect_from_str};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::PairedTable;
+use crate::base::sql_tree::each_expression;
 use crate::table::value::Exact;
 
 #[derive(Debug, PartialEq)]
@@ -21,11 +20,10 @@ pub enum Expression {
 impl PairedTable<'_> {
     pub(super) fn expression(&self, sql: &str) -> Expression {
         let Some(mut tree) = parse(sql, self.grammar) else { return Expression::Unparsed(sql.into()) };
-        let _ = visit_expressions_mut(&mut tree, |node| {
+        each_expression(&mut tree, |node| {
             if let Some(plainer) = self.plainer(node) {
                 *node = plainer;
             }
-            ControlFlow::<()>::Continue(())
         });
         Expression::Parsed(Box::new(tree))
     }

@@ -1,27 +1,23 @@
 //! Which columns a catalog's expression is about.
 
-use std::ops::ControlFlow;
-
-use sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, visit_expressions};
+use sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
 use super::terms::{Term, terms};
+use crate::base::sql_tree::each_expression;
 use crate::sql::computed::parse;
 
 const CASE_FUNCTIONS: [&str; 5] = ["lower", "upper", "lcase", "ucase", "casefold"];
 
 /// The names in an expression that may be columns. `None` where the expression cannot be read.
 pub fn mentioned_columns(expression: &str, grammar: &str) -> Option<Vec<String>> {
-    let Ok(parsed) = parse(expression, Some(grammar), "") else {
+    let Ok(mut parsed) = parse(expression, Some(grammar), "") else {
         return Some(names_among(&terms(expression, grammar)?));
     };
     let mut names = Vec::new();
-    let _ = visit_expressions(&parsed, |expr| {
-        match expr {
-            Expr::Identifier(name) => names.push(unquoted(name)),
-            Expr::CompoundIdentifier(parts) => names.extend(parts.last().map(unquoted)),
-            _ => {}
-        }
-        ControlFlow::<()>::Continue(())
+    each_expression(&mut parsed, |expr| match expr {
+        Expr::Identifier(name) => names.push(unquoted(name)),
+        Expr::CompoundIdentifier(parts) => names.extend(parts.last().map(unquoted)),
+        _ => {}
     });
     Some(names)
 }
@@ -34,14 +30,14 @@ fn names_among(terms: &[Term]) -> Vec<String> {
 
 /// Whether an expression changes letter case, and the column if changing that column's case is all that it does.
 pub fn folded_column(expression: &str, grammar: &str) -> (bool, Option<String>) {
-    let Ok(parsed) = parse(expression, Some(grammar), "") else { return (false, None) };
-    let stop_at_folding =
-        |expr: &Expr| folded_argument(expr).map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()));
+    let Ok(mut parsed) = parse(expression, Some(grammar), "") else { return (false, None) };
     let column = match folded_argument(bare(&parsed)).map(bare) {
         Some(Expr::Identifier(name)) => Some(unquoted(name)),
         _ => None,
     };
-    (visit_expressions(&parsed, stop_at_folding).is_break(), column)
+    let mut folds = false;
+    each_expression(&mut parsed, |expr| folds |= folded_argument(expr).is_some());
+    (folds, column)
 }
 
 /// The argument of a call that changes letter case.
