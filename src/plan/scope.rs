@@ -3,10 +3,11 @@
 use chrono_tz::Tz;
 use md5::Md5;
 
+use super::column_plan::inputs_of;
 use super::columns::Paired;
 use super::comparator::can_pair_as_keys;
 use super::hash_text::{whole_row, write_key};
-use super::{ColumnPlan, Comparator, Input, Plan, Step, TypedStep, inputs_of};
+use super::{ColumnPlan, Comparator, Input, Plan, Step, TypedStep};
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::config::{CastType, Edge, Keying, Matching, Sample, Window};
