@@ -58,8 +58,7 @@ fn examine(
 ) -> Result<Findings> {
     let Narrowed { settled, recorder, scope, suspects, unread, listing } = narrowed;
     // A join has applied the window already, so its column need not be read.
-    let is_joined = matches!(scope.source.first(), Some(Pick::Joined(_)));
-    let read_plan = if is_joined { plan.unscoped() } else { plan.clone() };
+    let read_plan = if Pick::follow_a_join(&scope) { plan.unscoped() } else { plan.clone() };
     let read_plan = &read_plan.as_read(recorder.detail() == Detail::Rows);
     let compared = &plan.as_compared();
     let mut driver = Driver { sides, plan: compared, read_plan, scope: &scope, job, tally: settled, recorder };

@@ -56,7 +56,7 @@ impl FurtherRows<'_> {
         let tally = &findings.tally;
         let differing = tally.differing() + tally.accepted;
         let is_cheap = tally.rows.all(|rows| *rows <= MOST_ROWS_FOR_HINTS);
-        if differing <= FEW_DIFFERING || !is_cheap || is_unattended(self.job) {
+        if differing <= FEW_DIFFERING || !is_cheap {
             return Ok(());
         }
         if let Pair { source: Some(source), target: Some(target) } =
@@ -72,7 +72,8 @@ impl FurtherRows<'_> {
     /// A share of the keys in which about `SAMPLED` of `among` rows fall. `None` for a side that is not wanted, or whose
     /// backend cannot pick them.
     fn read_sample(&mut self, is_wanted: Pair<bool>, among: u64) -> Result<Pair<Option<Spool>>> {
-        if self.plan.sampled_keys().is_empty() || is_wanted.all(|is_wanted| !is_wanted) {
+        let keeps_rows = Pick::follow_a_join(self.scope) && is_unattended(self.job);
+        if keeps_rows || self.plan.sampled_keys().is_empty() || is_wanted.all(|is_wanted| !is_wanted) {
             return Ok(Pair::default());
         }
         // With the seed of the comparison's own sample, this one would take the same keys again.

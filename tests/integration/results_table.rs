@@ -115,6 +115,28 @@ fn files_can_have_their_results_in_a_new_database_less_their_baseline() {
 }
 
 #[test]
+fn a_join_that_fills_a_results_table_reads_no_matching_row_for_hints() {
+    let lab = Lab::new();
+    let series = Sqlite.series(5000);
+    lab.execute(
+        Sqlite,
+        &format!(
+            "CREATE TABLE a (id INT, shop INT, n INT); INSERT INTO a SELECT i, i / 40, i FROM ({series}) AS s;
+             CREATE TABLE b (id INT, shop INT, n INT); INSERT INTO b SELECT id, shop, n + (shop = 7) FROM a"
+        ),
+    );
+    // A baseline needs the 40 differing rows of each side.
+    let rows_read = |config: Value| {
+        lab.write("veridelta.yaml", config.to_string());
+        let run = lab.veridelta(&["run", "--json", "-v", "--save-baseline", "accepted.json"]);
+        assert_eq!(run.counts(), [0, 0, 40]);
+        run.fetched("read").iter().sum::<u64>()
+    };
+    assert!(rows_read(lab.config([Sqlite; 2], json!({}))) > 80);
+    assert_eq!(rows_read(config(&lab, Sqlite, "create_and_load")), 80);
+}
+
+#[test]
 fn a_compared_table_is_never_written() {
     for engine in Engine::available(Engine::SQL) {
         let lab = Lab::drifting(engine);

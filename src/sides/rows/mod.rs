@@ -125,6 +125,11 @@ impl Pick {
         picks
     }
 
+    /// Whether these picks start from the rows that a join compared.
+    pub fn follow_a_join(picks: &Pair<Vec<Self>>) -> bool {
+        matches!(picks.source.first(), Some(Self::Joined(_)))
+    }
+
     fn is_scope(&self) -> bool {
         matches!(self, Self::OwnScope { .. } | Self::Joined(_))
     }
@@ -173,7 +178,7 @@ impl OpenSides {
             let lacks_scope = plan.is_scoped() && !plan.is_totals() && !picks[side].iter().any(Pick::is_scope);
             work(side, rows, if lacks_scope { fit.max(Fit::Superset) } else { fit })
         };
-        if !matches!(picks.source.first(), Some(Pick::Joined(_))) {
+        if !Pick::follow_a_join(picks) {
             return self.on_both(|side, open| pick_and_work(&mut *open.rows(plan, side, job)?, side));
         }
         let shared = self.open.source.sql()?;

@@ -43,9 +43,14 @@ pub struct Joiner<'a> {
     pub job: Job<'a>,
 }
 
+/// A job's needs, less the results table if the backend fills that itself.
+fn needs_here(job: Job<'_>, lists_in_place: bool) -> Needs<'_> {
+    Needs { fills_results: job.needs.fills_results && !lists_in_place, ..job.needs }
+}
+
 impl Keep {
     pub fn new(plan: &Plan, job: Job<'_>, lists_in_place: bool) -> Self {
-        let needs = Needs { fills_results: job.needs.fills_results && !lists_in_place, ..job.needs };
+        let needs = needs_here(job, lists_in_place);
         let wants_values = needs.detail == Detail::Rows || needs.wants_digests();
         if !needs.wants_keys() || most_whole_rows(plan, job) == Some(0) {
             Self::Counts
@@ -74,7 +79,7 @@ impl Request {
 
     /// What is still needed of the differing rows here.
     pub fn needs<'a>(&self, job: Job<'a>) -> Needs<'a> {
-        Needs { fills_results: job.needs.fills_results && !self.lists_in_place, ..job.needs }
+        needs_here(job, self.lists_in_place)
     }
 
     /// The plan that the join follows. It counts no segments where every differing row is read anyway.
