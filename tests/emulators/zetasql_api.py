@@ -1,6 +1,7 @@
 """Usage: zetasql_api.py PORT. BigQuery's query jobs, over Google's own implementation of GoogleSQL."""
 
 import base64
+import functools
 import sys
 import threading
 
@@ -45,6 +46,8 @@ def cell(value):
     return {"v": text if value.double_value is None else repr(value.double_value)}
 
 
+# There are no tables, so a statement's answer never changes.
+@functools.cache
 def run(sql, is_dry_run):
     prepared = service.prepare_query(sql=sql, options=options, registered_catalog_id=catalog.registered_id).prepared
     service.unprepare_query(prepared_query_id=prepared.prepared_query_id)
