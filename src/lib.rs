@@ -64,7 +64,7 @@ pub use findings::{
 };
 pub use output::run_report::RunReport;
 pub use plan::structure::StructureFinding;
-/// The Polars whose frames this crate takes and returns.
+/// `polars-core`, whose frames this crate takes and returns. They are those of the `polars` of the same version.
 pub use polars;
 use repair::RepairRequest;
 pub use repair::{RepairTriggers, Repairing};

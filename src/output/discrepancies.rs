@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use polars::prelude::*;
-use polars_arrow::io::ipc::write::default_ipc_fields;
 
 use super::written_files::{Digesting, WrittenFiles};
-use super::{Destinations, Staging, ownership, text_rows};
+use super::{Destinations, Staging, columnar, ownership, text_rows};
 use crate::base::control::{Control, Event};
 use crate::base::error::{Error, Result};
 use crate::base::prose::listed;
@@ -147,15 +146,8 @@ fn write_columnar(
     let mut frames = batches.map(frame).peekable();
     let Some(first) = frames.peek() else { return Ok(()) };
     let schema = first.as_ref().map_err(Error::clone)?.schema().clone();
-    if format == OutputFormat::Parquet {
-        let mut writer = ParquetWriter::new(out).batched(&schema)?;
-        frames.try_for_each(|frame| io::Result::Ok(writer.write_batch(&frame?)?))?;
-        writer.finish()?;
-    } else {
-        let fields = default_ipc_fields(schema.to_arrow(CompatLevel::newest()).iter_values());
-        let mut writer = IpcWriter::new(out).batched(&schema, fields)?;
-        frames.try_for_each(|frame| io::Result::Ok(writer.write_batch(&frame?)?))?;
-        writer.finish()?;
+    match format {
+        OutputFormat::Parquet => columnar::write_parquet(&schema, frames, out),
+        _ => columnar::write_arrow(&schema, frames, out),
     }
-    Ok(())
 }

@@ -6,6 +6,7 @@
 //! Every file is written with the same care: `destinations.rs` checks its path before the run, `staging.rs` makes it
 //! appear whole or not at all, and `ownership.rs` tells an earlier output from somebody else's file.
 
+mod columnar;
 pub mod dbt_macro;
 mod destinations;
 pub mod discrepancies;

@@ -1,12 +1,14 @@
 //! The files in `output_path`.
 
+use std::collections::HashSet;
 use std::fs::File;
 
+use polars_io::prelude::{IpcReader, SerReader};
 use serde_json::{Value, json};
 use veridelta::polars::prelude::*;
 
 use crate::support::Engine::{self, *};
-use crate::support::Lab;
+use crate::support::{Lab, parquet_files};
 
 fn files(lab: &Lab, source: &str, target: &str, format: &str) -> String {
     lab.write("a.csv", source);
@@ -18,8 +20,11 @@ fn files(lab: &Lab, source: &str, target: &str, format: &str) -> String {
 }
 
 fn columnar(lab: &Lab, name: &str) -> DataFrame {
-    let file = File::open(lab.path(name)).unwrap();
-    if name.ends_with("parquet") { ParquetReader::new(file).finish() } else { IpcReader::new(file).finish() }.unwrap()
+    let path = lab.path(name);
+    if name.ends_with("parquet") {
+        return parquet_files::read(&path);
+    }
+    IpcReader::new(File::open(path).unwrap()).finish().unwrap()
 }
 
 #[test]
@@ -137,5 +142,9 @@ fn rows_past_memory_stream_into_one_file_of_one_type() {
     let settings = json!({"primary_keys": ["k", "id"], "strategy": "pushdown", "output_path": "out"});
     assert_eq!(lab.run(&lab.config([Sqlite; 2], settings)).counts(), [0, 45_001, 0]);
     let frame = columnar(&lab, "out/removed_rows_pks_only.parquet");
-    assert_eq!((frame["k"].n_unique().unwrap(), frame["id"].n_unique().unwrap()), (45_001, 2));
+    let distinct = |name: &str| {
+        let values = frame[name].as_materialized_series().rechunk();
+        HashSet::<String>::from_iter(values.iter().map(|value| value.to_string())).len()
+    };
+    assert_eq!((distinct("k"), distinct("id")), (45_001, 2));
 }

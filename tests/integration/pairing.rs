@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use polars_parquet::write::StatisticsOptions;
 use serde_json::{Value, json};
 use veridelta::Error;
 use veridelta::polars::prelude::*;
 
-use crate::support::{Engine, Finished, Lab, counts, run_within};
+use crate::support::{Engine, Finished, Lab, counts, parquet_files, run_within};
 
 #[derive(Debug, Clone, PartialEq)]
 struct Row {
@@ -80,9 +81,8 @@ fn store(lab: &Lab, sides: &[Vec<Row>; 2], storage: Storage) -> Value {
         };
         let names = Column::new("name".into(), Vec::from_iter(rows.iter().map(|row| row.name.clone())));
         let sizes = Column::new("size".into(), Vec::from_iter(rows.iter().map(|row| row.size)));
-        let mut frame = DataFrame::new(rows.len(), vec![ids, names, sizes]).unwrap();
-        let writer = ParquetWriter::new(std::fs::File::create(lab.path(&name(0))).unwrap());
-        writer.with_row_group_size(Some(storage.rows_per_part)).finish(&mut frame).unwrap();
+        let frame = DataFrame::new(rows.len(), vec![ids, names, sizes]).unwrap();
+        parquet_files::write(&lab.path(&name(0)), &frame, storage.rows_per_part, StatisticsOptions::default());
     }
     let [source, target] = ["a", "b"].map(|side| json!({"path": lab.path(&format!("{side}*.{}", storage.suffix))}));
     json!({"primary_keys": ["id"], "source": source, "target": target})
@@ -150,9 +150,8 @@ fn a_column_that_differs_on_one_row_among_many_is_counted() {
             let ids = Vec::from_iter((0..1000).map(|at| if is_target { 999 - at } else { at }));
             let column = |differs: &dyn Fn(i32) -> bool| Vec::from_iter(ids.iter().map(|&id| is_target && differs(id)));
             let (often, once) = (column(&|id| id % 5 == 0), column(&|id| Some(id) == odd_row));
-            let mut frame = df!("id" => &ids, "never" => &ids, "once" => once, "often" => often).unwrap();
-            let file = std::fs::File::create(lab.path(&format!("{name}.parquet"))).unwrap();
-            ParquetWriter::new(file).with_row_group_size(Some(25)).finish(&mut frame).unwrap();
+            let frame = df!("id" => &ids, "never" => &ids, "once" => once, "often" => often).unwrap();
+            parquet_files::write(&lab.path(&format!("{name}.parquet")), &frame, 25, StatisticsOptions::default());
         }
         let run = lab.run(&lab.config([Engine::Parquet; 2], json!({})));
         let expected = if odd_row.is_some() { json!({"often": 200, "once": 1}) } else { json!({"often": 200}) };
@@ -254,13 +253,7 @@ fn a_row_group_of_over_a_million_rows_is_read_in_parts() {
     let changed = [0, (1 << 20) - 1, 1 << 20, rows - 1];
     for (name, step) in [("a", 0), ("b", 1)] {
         let sizes = Vec::from_iter((0..rows).map(|id| id % 7 + step * i32::from(changed.contains(&id))));
-        let mut frame = df!("id" => Vec::from_iter(0..rows), "size" => sizes).unwrap();
-        let file = std::fs::File::create(lab.path(&format!("{name}.parquet"))).unwrap();
-        ParquetWriter::new(file)
-            .with_row_group_size(Some(2 << 20))
-            .with_statistics(StatisticsOptions::empty())
-            .finish(&mut frame)
-            .unwrap();
+        write_parquet(&lab, &format!("{name}.parquet"), df!("id" => Vec::from_iter(0..rows), "size" => sizes).unwrap());
     }
     // Under this limit no part stays in memory, so the changed rows are read again.
     let config = lab.config([Engine::Parquet; 2], json!({}));
@@ -269,9 +262,9 @@ fn a_row_group_of_over_a_million_rows_is_read_in_parts() {
     assert_eq!(found, df!("id" => changed, "size_source" => sizes(0), "size_target" => sizes(1)).unwrap());
 }
 
-fn write_parquet(lab: &Lab, name: &str, mut frame: DataFrame) {
-    let writer = ParquetWriter::new(std::fs::File::create(lab.path(name)).unwrap());
-    writer.with_statistics(StatisticsOptions::empty()).finish(&mut frame).unwrap();
+/// As one row group, with no statistics.
+fn write_parquet(lab: &Lab, name: &str, frame: DataFrame) {
+    parquet_files::write(&lab.path(name), &frame, frame.height(), StatisticsOptions::empty());
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod dbt;
 mod engine;
 mod http;
 mod lab;
+pub mod parquet_files;
 mod python;
 mod session;
 mod table;

@@ -1,7 +1,7 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime};
 use veridelta::polars::prelude::*;
 
-use super::{Engine, Lab};
+use super::{Engine, Lab, parquet_files};
 
 /// Columns as "name type", in the type names of tests/cases/tables.yaml, and values as text.
 #[derive(Debug, Clone)]
@@ -52,10 +52,10 @@ impl Table {
 
     pub fn try_store(&self, lab: &Lab, engine: Engine, table: &str) -> Result<(), String> {
         if engine == Engine::Parquet {
-            let file = std::fs::File::create(lab.path(&format!("{table}.parquet"))).unwrap();
+            let path = lab.path(&format!("{table}.parquet"));
             // Small row groups put the edges of parts inside every table.
             let group_size = (self.rows.len() / 40).max(3);
-            ParquetWriter::new(file).with_row_group_size(Some(group_size)).finish(&mut self.frame()).unwrap();
+            parquet_files::write(&path, &self.frame(), group_size, Default::default());
             return Ok(());
         }
         let column = |(name, ty, size)| format!("{} {}{size}", engine.identifier(name), spellings(ty)[engine as usize]);

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use polars::io::mmap::MmapBytesReader;
+use polars_io::mmap::MmapBytesReader;
 use positioned_io::{SizeCursor, Slice};
 
 use crate::base::error::{Error, Result};

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use polars::prelude::*;
+use polars_io::prelude::{IpcReader, IpcWriter, SerReader, SerWriter};
 
 use super::{Batch, Scratch, batch_of, height};
 use crate::base::error::Result;
