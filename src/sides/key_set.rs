@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use crate::base::error::Result;
 use crate::base::pair::Side;
-use crate::findings::{Kind, RowSets};
+use crate::findings::{Kind, RowSet, RowSets};
 use crate::plan::Plan;
 use crate::plan::paired_forms::PairedForms;
 use crate::sql::SqlTable;
@@ -32,10 +32,19 @@ impl KeySet {
         Ok(Self::of_few_rows(rows, plan, usize::MAX)?.unwrap_or_default())
     }
 
+    /// The keys of the differing rows of one kind.
+    pub fn of_kind(rows: &RowSets, kind: Kind, plan: &Plan) -> Result<Self> {
+        Ok(Self::of_sets(&[rows.of(kind)], plan, usize::MAX)?.unwrap_or_default())
+    }
+
     /// The keys of these differing rows, or `None` where there are more than `most`.
     pub fn of_few_rows(rows: &RowSets, plan: &Plan, most: usize) -> Result<Option<Self>> {
+        Self::of_sets(&Kind::ALL.map(|kind| rows.of(kind)), plan, most)
+    }
+
+    fn of_sets(sets: &[&RowSet], plan: &Plan, most: usize) -> Result<Option<Self>> {
         let mut all = Self::default();
-        for set in Kind::ALL.map(|kind| rows.of(kind)) {
+        for set in sets {
             for (at, &height) in set.batches.sizes().iter().enumerate() {
                 let batch = set.batches.first_columns(at, set.key_count)?;
                 let keys = PairedForms::shown(&plan.keys, set.kind.side(), &batch)?;

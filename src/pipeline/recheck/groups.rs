@@ -8,13 +8,11 @@ use std::collections::HashSet;
 use super::states::States;
 use super::{MOST_KEYS, Watch};
 use crate::base::error::Result;
-use crate::base::pair::Pair;
 use crate::sides::{KeySet, OpenSides};
-use crate::strategy::Method;
 
 /// The open groups that match now. There are none if another group has begun to differ.
 pub fn matching(states: &mut States, sides: &mut OpenSides, watch: &Watch<'_>) -> Result<Vec<u128>> {
-    let whole = watch.compare(Ok(Method::Read(Pair::default())), sides, &watch.read_plan)?;
+    let whole = watch.compare_everything(sides)?;
     states.read_again(sides, watch)?;
     let differing = KeySet::of_few_rows(&whole.rows, &watch.plan, MOST_KEYS)?;
     if !differing.is_some_and(|differing| differing.digests().is_subset(watch.open.digests())) {

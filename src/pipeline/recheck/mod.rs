@@ -1,10 +1,11 @@
 //! Reads the differing keys again after a wait, to tell rows in flight from drift.
 //!
 //! It takes a comparison's findings, and takes out of them the keys that settle. Each try is the same comparison, on
-//! those keys alone. `states` keeps what the sides have held for them, `groups` has the stricter rule for `totals`, and
-//! `witnesses` tells a reload from ordinary writes. Read this file first.
+//! those keys alone. `states` keeps what the sides have held for them, `groups` and `keyless` have the stricter rules
+//! for `totals` and for no key, and `witnesses` tells a reload from ordinary writes. Read this file first.
 
 mod groups;
+mod keyless;
 mod states;
 mod witnesses;
 
@@ -20,7 +21,7 @@ use crate::base::error::{Error, Result};
 use crate::base::may_leave::MayLeave;
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::grouped;
-use crate::config::Recheck;
+use crate::config::{Keying, Recheck};
 use crate::findings::{Detail, Findings};
 use crate::plan::Plan;
 use crate::sides::{Job, KeySet, OpenSide, OpenSides};
@@ -46,6 +47,8 @@ struct Watch<'a> {
     plan: Plan,
     /// The plan that the sides are read by. The groups of `totals` are still those of the rows in the window.
     read_plan: Plan,
+    /// The plan of the whole run, with no segments.
+    run_plan: Plan,
     job: Job<'a>,
     open: Arc<KeySet>,
 }
@@ -133,9 +136,10 @@ impl<'a> Watch<'a> {
     fn new(plan: &Plan, keys: KeySet, job: Job<'a>) -> Self {
         let compared = Plan { segments: Vec::new(), ..plan.as_compared().unscoped().as_read(false) };
         let read_plan = if plan.is_totals() { plan.clone() } else { compared.clone() };
+        let run_plan = Plan { segments: Vec::new(), ..plan.clone() };
         let mut own_job = job.needing_only(Detail::to_tell_apart(compared.keys.is_empty()));
         own_job.needs.baseline = job.needs.baseline;
-        Self { plan: compared, read_plan, job: own_job, open: Arc::new(keys) }
+        Self { plan: compared, read_plan, run_plan, job: own_job, open: Arc::new(keys) }
     }
 
     /// Stops watching these keys.
@@ -149,6 +153,9 @@ impl<'a> Watch<'a> {
         let mut matching = states.matching_keys(self)?;
         if self.job.needs.may_leave == MayLeave::Keys {
             matching.extend(self.join_again(sides)?);
+        }
+        if self.plan.keying == Keying::Keyless {
+            return keyless::confirmed(matching, sides, self);
         }
         Ok(matching)
     }
@@ -166,18 +173,25 @@ impl<'a> Watch<'a> {
         let mut matching = Vec::new();
         for (run, tables) in open.narrow(plan, &Side::BOTH.map(|side| (side, &whole[side]))) {
             let join = Pushdown::new(Pair::from_fn(|side| tables[side as usize].clone()), plan, job);
-            let findings = self.compare(join.map(|join| Method::Join(join.into())), sides, plan)?;
+            let found =
+                join.and_then(|join| driver::find(Method::Join(join.into()), sides, plan, job, &mut Vec::new()));
+            // A keys-only run has no other strategy to try.
+            let findings = found.map_err(|halt| match halt {
+                Halt::Refused(reason) => choose::refused(job.comparison, &reason),
+                Halt::Failed(error) => error,
+            })?;
             matching.extend(self.faultless(&open.digests()[run], &findings)?);
         }
         Ok(matching)
     }
 
-    /// Compares the sides again. No other strategy is tried, so a refusal is an error.
-    fn compare(&self, method: Result<Method, Halt>, sides: &mut OpenSides, plan: &Plan) -> Result<Findings> {
-        match method.and_then(|method| driver::find(method, sides, plan, self.job, &mut Vec::new())) {
-            Ok(findings) => Ok(findings),
-            Err(Halt::Refused(reason)) => Err(choose::refused(self.job.comparison, &reason)),
-            Err(Halt::Failed(error)) => Err(error),
-        }
+    /// Compares all that the run compared, on new snapshots.
+    fn compare_everything(&self, sides: &mut OpenSides) -> Result<Findings> {
+        let Self { ref run_plan, job, .. } = *self;
+        let (_, findings) = choose::first_to_serve(job.comparison, |choice| {
+            let method = Method::prepare(choice.strategy, sides, run_plan, job)?;
+            driver::find(method, sides, run_plan, job, &mut choice.reasons)
+        })?;
+        Ok(findings)
     }
 }

@@ -113,3 +113,30 @@ fn only_a_run_that_reads_rows_allows_a_tolerance_against_an_earlier_state() {
         assert_eq!(recheck_counts(&result), expected, "{engine:?}, {strategy}");
     }
 }
+
+#[test]
+fn with_no_key_an_edit_hides_neither_an_extra_row_nor_a_lost_one() {
+    let on_both = "UPDATE a SET v = 'shipped' WHERE v = 'open'; UPDATE b SET v = 'shipped' WHERE v = 'open'";
+    let with_more_in_flight = "UPDATE b SET v = 'shipped' WHERE v = 'open'; INSERT INTO a VALUES ('new')";
+    // The source's rows, the target's, the writes, and then the counts and how many settle.
+    let cases = [
+        ("('kept')", "('kept'), ('open')", on_both, [1, 0, 0], 0),
+        ("('kept'), ('shipped')", "('kept'), ('shipped'), ('open')", on_both, [1, 0, 0], 0),
+        ("('kept'), ('open'), ('shipped')", "('kept'), ('open')", on_both, [0, 1, 0], 0),
+        ("('kept')", "('kept'), ('open')", "DELETE FROM b WHERE v = 'open'", [0, 0, 0], 1),
+        ("('kept'), ('shipped')", "('kept'), ('open')", with_more_in_flight, [0, 0, 0], 2),
+    ];
+    // A keys-only run refuses a recheck with no key.
+    for (engine, strategy) in routes().filter(|(_, strategy)| *strategy != "pushdown") {
+        let lab = Lab::new();
+        lab.execute(engine, "CREATE TABLE a (v VARCHAR(9)); CREATE TABLE b (v VARCHAR(9))");
+        let config = lab.config([engine; 2], json!({"primary_keys": [], "strategy": strategy, "recheck": {}}));
+        for (source, target, writes, expected, settled) in cases {
+            let rows = format!("INSERT INTO a VALUES {source}; INSERT INTO b VALUES {target}");
+            lab.execute(engine, &format!("DELETE FROM a; DELETE FROM b; {rows}"));
+            let (result, _) = run_with_writes(&lab, engine, &config, &RunOptions::default(), &[writes]);
+            let (counts, settled_count, _) = recheck_counts(&result);
+            assert_eq!((counts, settled_count), (expected, Some(settled)), "{engine:?}, {strategy}: {rows}; {writes}");
+        }
+    }
+}

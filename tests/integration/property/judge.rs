@@ -86,16 +86,19 @@ pub fn answer(scenario: &Scenario, memory: Memory) -> Option<Answer> {
     Some(answer)
 }
 
-/// Whether a group of `totals` has begun to differ during the wait, so that none may settle.
+/// Whether nothing may settle: during the wait, a group of `totals` has begun to differ, or with no key the target has
+/// gained an extra row.
 fn has_new_drift(scenario: &Scenario, judge: &Judge, accepted: &[Difference]) -> bool {
-    let Some(after_wait) = scenario.rows_after_wait.as_ref().filter(|_| scenario.has_totals) else { return false };
+    let follows_keys = scenario.key_count > 0 && !scenario.has_totals;
+    let Some(after_wait) = scenario.rows_after_wait.as_ref().filter(|_| !follows_keys) else { return false };
     let [first, later] = [&scenario.rows, after_wait].map(|rows| parts(scenario, rows));
     later.keys().any(|number| {
         let [then, now] = [&first, &later].map(|parts| {
             let groups = judge.in_scope(&parts.get(number).cloned().unwrap_or_default());
             judge.not_accepted(&judge.differences(&groups), accepted)
         });
-        now.iter().any(|group| !then.iter().any(|other| judge.share_a_key(other.row(), group.row())))
+        let mut now = now.iter().filter(|difference| scenario.has_totals || difference.source.is_none());
+        now.any(|group| !then.iter().any(|other| judge.share_a_key(other.row(), group.row())))
     })
 }
 
@@ -334,9 +337,12 @@ impl<'a> Judge<'a> {
             let is_settled = if self.scenario.has_totals {
                 let has_window = self.scenario.window.is_some_and(|bounds| bounds != [None, None]);
                 !self.has_new_drift && matches(source) && (matches_first_state || !has_window)
+            } else if self.scenario.key_count > 0 {
+                matches_first_state || matches(source)
             } else {
-                // With no key, a row that the target lacks would settle by being edited.
-                matches_first_state || (self.scenario.key_count > 0 && matches(source))
+                // With no key, a row would otherwise settle by being edited.
+                let now = self.not_accepted(&self.differences(&[of_key(source), of_key(target)]), accepted);
+                !self.has_new_drift && matches_first_state && now.iter().all(|difference| difference.target.is_some())
             };
             if is_settled {
                 answer.settled += 1;
