@@ -181,12 +181,23 @@ impl Plan {
         found.into_iter().filter_map(Result::err).map(misfit).collect()
     }
 
+    /// The message for a setting that goes by a row's key, where the plan has nothing to stand in for one.
+    pub fn lacks_key_for(&self, what: &str) -> String {
+        if self.is_totals() {
+            return format!("{what} goes by each group's key, and these `totals` have none. Give them a `by`.");
+        }
+        format!(
+            "{what} goes by each row's key. With no key, that is the columns that are compared exactly, and here every \
+             column has a tolerance or `treat_null_as_equal: false`. Name `primary_keys`, or compare one column exactly."
+        )
+    }
+
     /// The setting that cannot work with no key and these columns, if there is one.
     fn misfit_without_key(&self) -> Option<Misfit> {
         let (setting, message) = if self.width() == 0 {
             ("primary_keys", "With no key and every column ignored, nothing would be compared.".into())
         } else if self.keys.is_empty() && self.window.is_some() {
-            ("window", needs_exact_column("A `window`"))
+            ("window", self.lacks_key_for("A `window`"))
         } else if self.sample.is_some() && self.sampled_keys().is_empty() {
             let message = "With no key, `sample_fraction` picks rows by the columns that are compared exactly, have \
                            one kind of type on both sides, and are not nested. There is none.";
@@ -265,12 +276,4 @@ fn pick_joined_maps<'c>(columns: impl Iterator<Item = &'c mut ColumnPlan>) {
     let mut long = Vec::from_iter(columns.filter(|column| entries(column) > MOST_BRANCHES));
     long.sort_by_key(|column| std::cmp::Reverse(entries(column)));
     long.into_iter().take(MOST_JOINS).for_each(|column| column.joins_its_map = true);
-}
-
-/// The message for a setting that goes by a row's key, where there is nothing to stand in for one.
-pub fn needs_exact_column(what: &str) -> String {
-    format!(
-        "{what} goes by each row's key. With no key, that is the columns that are compared exactly, and here every \
-         column has a tolerance or `treat_null_as_equal: false`. Name `primary_keys`, or compare one column exactly."
-    )
 }

@@ -39,7 +39,7 @@ use crate::base::pair::Side;
 use crate::base::prose::{counted, grouped};
 use crate::config::{Comparison, Feature, Rows};
 use crate::findings::{Kind, RowSets};
-use crate::plan::{Plan, needs_exact_column};
+use crate::plan::Plan;
 use crate::sides::{Job, OpenSides, may_leave};
 use crate::strategy::choose::features_of_the_run;
 use crate::table::frame::Scratch;
@@ -101,7 +101,7 @@ impl RepairRequest {
     /// Fails where the columns or the target's backend rule a repair out.
     pub fn check_sides(&self, sides: &OpenSides, plan: &Plan, comparison: &Comparison) -> Result<()> {
         if plan.keys.is_empty() {
-            return Err(Error::Config(needs_exact_column("A repair")));
+            return Err(Error::Config(plan.lacks_key_for("A repair")));
         }
         let Some(dialect) = sides.sql_tables().target.map(|table| table.dialect) else { return Ok(()) };
         if self.triggers == Some(RepairTriggers::Skip) && dialect.repair.skip_triggers.is_none() {

@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::trace::Columns;
 use crate::config::{Comparison, path_to};
-use crate::plan::{ColumnPlan, Misfit, Plan, needs_exact_column};
+use crate::plan::{ColumnPlan, Misfit, Plan};
 use crate::sources::files;
 use crate::table::types::Column;
 
@@ -52,7 +52,7 @@ impl OpenSides {
             let by_key = [("results", comparison.outputs.results.is_some()), ("recheck", comparison.recheck.is_some())];
             let misfit = |(setting, _)| Misfit {
                 path: path_to(setting, None),
-                message: needs_exact_column(&format!("`{setting}`")),
+                message: plan.lacks_key_for(&format!("`{setting}`")),
             };
             misfits.extend(by_key.into_iter().filter(|(_, is_set)| *is_set).map(misfit));
         }

@@ -29,7 +29,7 @@ use super::Kind;
 use crate::base::error::{Error, Result};
 use crate::base::prose::listed;
 use crate::config::Keying;
-use crate::plan::{Plan, needs_exact_column};
+use crate::plan::Plan;
 use crate::table::value::Value;
 
 /// The rows whose drift a run accepts.
@@ -140,7 +140,7 @@ impl Baseline {
         let was_keyless = self.file.primary_keys.is_empty();
         let is_keyless = plan.keying == Keying::Keyless;
         if keys.is_empty() {
-            return Err(Error::Config(needs_exact_column("A baseline")));
+            return Err(Error::Config(plan.lacks_key_for("A baseline")));
         } else if was_keyless == is_keyless && (self.key_names.is_empty() || self.key_names == keys) {
             return Ok(());
         }

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::config::Keying;
 use crate::findings::digests::{DriftRow, ValueHashes};
 use crate::findings::{Detail, Kind, Outcome, RowSets, Sink};
-use crate::plan::{Plan, needs_exact_column};
+use crate::plan::Plan;
 use crate::table::frame;
 use crate::table::value::Value;
 
@@ -90,7 +90,7 @@ fn no_digest() -> Error {
 fn all_drift(outcome: &Outcome) -> Result<(&RowSets, bool)> {
     let has_all_in_rows = outcome.baseline.is_none() && outcome.rows.detail() == Detail::Rows;
     match &outcome.drift {
-        _ if outcome.plan.keys.is_empty() => Err(Error::Config(needs_exact_column("A baseline"))),
+        _ if outcome.plan.keys.is_empty() => Err(Error::Config(outcome.plan.lacks_key_for("A baseline"))),
         Some(drift) => Ok((drift, false)),
         None if has_all_in_rows => Ok((&outcome.rows, true)),
         None => Err(Error::Config(

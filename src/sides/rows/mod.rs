@@ -16,7 +16,7 @@ pub use self::sql::count_bytes;
 pub(super) use self::sql::{SqlRows, with_keys};
 use super::totals::Totals;
 use super::{Job, KeySet, OpenSide, OpenSides, scope};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::config::Sample;
 use crate::plan::Plan;
@@ -150,6 +150,9 @@ impl OpenSide {
         side: Side,
         job: Job<'a>,
     ) -> Result<Box<dyn SideRows + 'a>> {
+        if plan.inputs(side).next().is_none() {
+            return Err(Error::Internal(format!("No column of the {side} is read, so its rows would be lost")));
+        }
         Ok(match self {
             Self::File(held) => Box::new(FileRows::new(held, plan, side, job)?),
             Self::Sql(open) => Box::new(SqlRows::new(open, plan, side, job)),

@@ -17,8 +17,8 @@ use crate::base::error::{Error, Result};
 use crate::base::may_leave::MayLeave;
 use crate::base::pair::Side;
 use crate::config::Strategy;
-use crate::plan::Plan;
 use crate::plan::paired_forms::PairedForms;
+use crate::plan::{Input, Plan, is_comparable};
 use crate::sources::parts::Table;
 use crate::sql::{self, Refusal, Scoping, SqlTable, TotalsStatement};
 use crate::table::frame::Spool;
@@ -54,7 +54,14 @@ fn cannot_add(table: &SqlTable, Refusal(why): Refusal) -> Refusal {
 
 impl<'a> Totals<'a> {
     pub fn new(open: &'a mut OpenSide, plan: &Plan, side: Side, job: Job<'a>) -> Self {
-        Self { open, plan: plan.as_read(false), side, job, keys: None, refusal: None }
+        let mut plan = plan.as_read(false);
+        // A batch with no column has no rows, so a bare count has to read one.
+        if plan.inputs(side).next().is_none() {
+            let columns = open.schema();
+            let first = columns.iter().position(|column| is_comparable(&column.ty));
+            plan.one_sided[side].extend(first.map(|at| Input::unchanged(at, &columns[at])));
+        }
+        Self { open, plan, side, job, keys: None, refusal: None }
     }
 
     /// The groups as the side's backend adds them up. `None` for a file, and where the rows have to be read.

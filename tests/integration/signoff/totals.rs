@@ -69,6 +69,35 @@ fn every_engine_adds_up_exactly_and_alike() {
 }
 
 #[test]
+fn a_bare_count_counts_the_rows_of_every_kind_of_side() {
+    let lab = Lab::new();
+    let mut pairs = Vec::new();
+    for engine in Engine::available([Parquet, Duckdb, Postgres, Mysql, Sqlite]) {
+        let row = ["2026-03-01", "a", "1.00", "1"];
+        store(&lab, engine, "a", &[row; 3]);
+        store(&lab, engine, "b", &[row]);
+        pairs.push(["a", "b"].map(|name| lab.side(engine, name)));
+    }
+    for (extension, header, row) in [("csv", "big\n", "1\n"), ("jsonl", "", "{\"big\": 1}\n")] {
+        pairs.push([("a", 3), ("b", 1)].map(|(name, rows)| {
+            let path = format!("{name}.{extension}");
+            lab.write(&path, header.to_owned() + &row.repeat(rows));
+            json!({"path": path})
+        }));
+    }
+    for pair in pairs {
+        for shaping in [json!({}), json!({"where": "big = 1"}), json!({"where": "1 = 1"})] {
+            let [source, target] = pair.clone().map(|side| merged(side, &shaping));
+            for strategy in ["auto", "local"] {
+                let config = json!({"source": source, "target": target, "strategy": strategy, "totals": {}});
+                let found = lab.run(&config);
+                assert_eq!((found.code, found.counts()), (1, [0, 0, 1]), "{config}: {found:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn they_work_in_every_output() {
     let (lab, config) = ledgers([Sqlite; 2]);
     let config = merged(config, &json!({"output_path": "out", "output_format": "csv"}));
@@ -108,6 +137,7 @@ fn what_cannot_be_added_up_is_refused_by_name() {
         ("suggest", "primary_keys"),
         ("run --by k", "segments"),
         ("run --repair-sql r.sql", "totals"),
+        ("run --save-baseline b.json", "`by`"),
     ] {
         command(&lab, &config(json!({"totals": {}})), &format!("{line} --json")).assert_error("ConfigError", &[word]);
     }
