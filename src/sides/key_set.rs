@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use crate::base::error::Result;
 use crate::base::pair::Side;
-use crate::findings::{Kind, RowSet, RowSets};
+use crate::findings::{Kind, RowSets};
 use crate::plan::Plan;
 use crate::plan::paired_forms::PairedForms;
 use crate::sql::SqlTable;
@@ -29,22 +29,22 @@ pub struct KeySet {
 impl KeySet {
     /// The keys of all these differing rows.
     pub fn of_rows(rows: &RowSets, plan: &Plan) -> Result<Self> {
-        Ok(Self::of_few_rows(rows, plan, usize::MAX)?.unwrap_or_default())
+        Self::of_kinds(rows, &Kind::ALL, plan)
     }
 
-    /// The keys of the differing rows of one kind.
-    pub fn of_kind(rows: &RowSets, kind: Kind, plan: &Plan) -> Result<Self> {
-        Ok(Self::of_sets(&[rows.of(kind)], plan, usize::MAX)?.unwrap_or_default())
+    /// The keys of the differing rows of these kinds.
+    pub fn of_kinds(rows: &RowSets, kinds: &[Kind], plan: &Plan) -> Result<Self> {
+        Ok(Self::gather(rows, kinds, plan, usize::MAX)?.unwrap_or_default())
     }
 
     /// The keys of these differing rows, or `None` where there are more than `most`.
     pub fn of_few_rows(rows: &RowSets, plan: &Plan, most: usize) -> Result<Option<Self>> {
-        Self::of_sets(&Kind::ALL.map(|kind| rows.of(kind)), plan, most)
+        Self::gather(rows, &Kind::ALL, plan, most)
     }
 
-    fn of_sets(sets: &[&RowSet], plan: &Plan, most: usize) -> Result<Option<Self>> {
+    fn gather(rows: &RowSets, kinds: &[Kind], plan: &Plan, most: usize) -> Result<Option<Self>> {
         let mut all = Self::default();
-        for set in sets {
+        for set in kinds.iter().map(|&kind| rows.of(kind)) {
             for (at, &height) in set.batches.sizes().iter().enumerate() {
                 let batch = set.batches.first_columns(at, set.key_count)?;
                 let keys = PairedForms::shown(&plan.keys, set.kind.side(), &batch)?;

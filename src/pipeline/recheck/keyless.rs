@@ -8,17 +8,15 @@ use crate::base::error::Result;
 use crate::findings::Kind;
 use crate::sides::{KeySet, OpenSides};
 
-/// Those of the `matching` rows that the target does not lack now. There are none if it has a new extra row.
-pub fn confirmed(mut matching: Vec<u128>, sides: &mut OpenSides, watch: &Watch<'_>) -> Result<Vec<u128>> {
+/// Those of the `matching` rows that no longer differ. There are none if the target has a new row that is extra or wrong.
+pub fn confirmed(matching: Vec<u128>, sides: &mut OpenSides, watch: &Watch<'_>) -> Result<Vec<u128>> {
     if matching.is_empty() {
         return Ok(matching);
     }
     let whole = watch.compare_everything(sides)?;
-    let extra = KeySet::of_kind(&whole.rows, Kind::Added, &watch.plan)?;
-    if !extra.digests().is_subset(watch.open.digests()) {
+    let wrong_in_target = KeySet::of_kinds(&whole.rows, &[Kind::Added, Kind::Changed], &watch.plan)?;
+    if !wrong_in_target.digests().is_subset(watch.open.digests()) {
         return Ok(Vec::new());
     }
-    let missing = KeySet::of_kind(&whole.rows, Kind::Removed, &watch.plan)?;
-    matching.retain(|row| !missing.digests().contains(row));
-    Ok(matching)
+    watch.faultless(&matching, &whole)
 }

@@ -117,12 +117,15 @@ fn only_a_run_that_reads_rows_allows_a_tolerance_against_an_earlier_state() {
 #[test]
 fn with_no_key_an_edit_hides_neither_an_extra_row_nor_a_lost_one() {
     let on_both = "UPDATE a SET v = 'shipped' WHERE v = 'open'; UPDATE b SET v = 'shipped' WHERE v = 'open'";
+    let one_less_on_both =
+        "DELETE FROM a WHERE v = 'open'; DELETE FROM b WHERE v = 'open'; INSERT INTO b VALUES ('open')";
     let with_more_in_flight = "UPDATE b SET v = 'shipped' WHERE v = 'open'; INSERT INTO a VALUES ('new')";
     // The source's rows, the target's, the writes, and then the counts and how many settle.
     let cases = [
         ("('kept')", "('kept'), ('open')", on_both, [1, 0, 0], 0),
         ("('kept'), ('shipped')", "('kept'), ('shipped'), ('open')", on_both, [1, 0, 0], 0),
         ("('kept'), ('open'), ('shipped')", "('kept'), ('open')", on_both, [0, 1, 0], 0),
+        ("('kept'), ('open')", "('kept'), ('open'), ('open')", one_less_on_both, [1, 0, 0], 0),
         ("('kept')", "('kept'), ('open')", "DELETE FROM b WHERE v = 'open'", [0, 0, 0], 1),
         ("('kept'), ('shipped')", "('kept'), ('open')", with_more_in_flight, [0, 0, 0], 2),
     ];

@@ -87,7 +87,7 @@ pub fn answer(scenario: &Scenario, memory: Memory) -> Option<Answer> {
 }
 
 /// Whether nothing may settle: during the wait, a group of `totals` has begun to differ, or with no key the target has
-/// gained an extra row.
+/// gained a row that is extra or wrong.
 fn has_new_drift(scenario: &Scenario, judge: &Judge, accepted: &[Difference]) -> bool {
     let follows_keys = scenario.key_count > 0 && !scenario.has_totals;
     let Some(after_wait) = scenario.rows_after_wait.as_ref().filter(|_| !follows_keys) else { return false };
@@ -97,7 +97,7 @@ fn has_new_drift(scenario: &Scenario, judge: &Judge, accepted: &[Difference]) ->
             let groups = judge.in_scope(&parts.get(number).cloned().unwrap_or_default());
             judge.not_accepted(&judge.differences(&groups), accepted)
         });
-        let mut now = now.iter().filter(|difference| scenario.has_totals || difference.source.is_none());
+        let mut now = now.iter().filter(|difference| scenario.has_totals || difference.target.is_some());
         now.any(|group| !then.iter().any(|other| judge.share_a_key(other.row(), group.row())))
     })
 }
@@ -341,8 +341,7 @@ impl<'a> Judge<'a> {
                 matches_first_state || matches(source)
             } else {
                 // With no key, a row would otherwise settle by being edited.
-                let now = self.not_accepted(&self.differences(&[of_key(source), of_key(target)]), accepted);
-                !self.has_new_drift && matches_first_state && now.iter().all(|difference| difference.target.is_some())
+                !self.has_new_drift && matches_first_state && matches(source)
             };
             if is_settled {
                 answer.settled += 1;
