@@ -5,18 +5,31 @@
 
 use super::Watch;
 use crate::base::error::Result;
-use crate::findings::Kind;
+use crate::findings::{Findings, Kind};
 use crate::sides::{KeySet, OpenSides};
 
-/// Those of the `matching` rows that no longer differ. There are none if the target has a new row that is extra or wrong.
+/// Those of the `matching` rows that no longer differ. There are none if other rows have begun to drift.
 pub fn confirmed(matching: Vec<u128>, sides: &mut OpenSides, watch: &Watch<'_>) -> Result<Vec<u128>> {
     if matching.is_empty() {
         return Ok(matching);
     }
     let whole = watch.compare_everything(sides)?;
-    let wrong_in_target = KeySet::of_kinds(&whole.rows, &[Kind::Added, Kind::Changed], &watch.plan)?;
-    if !wrong_in_target.digests().is_subset(watch.open.digests()) {
+    if has_new_drift(&whole, watch)? {
         return Ok(Vec::new());
     }
     watch.faultless(&matching, &whole)
+}
+
+/// Whether a row has begun to differ, other than by an insert that is still in flight.
+fn has_new_drift(whole: &Findings, watch: &Watch<'_>) -> Result<bool> {
+    let has_new = |kinds: &[Kind]| -> Result<bool> {
+        let differing = KeySet::of_kinds(&whole.rows, kinds, &watch.plan)?;
+        Ok(!differing.digests().is_subset(watch.open.digests()))
+    };
+    if has_new(&[Kind::Added, Kind::Changed])? {
+        return Ok(true);
+    }
+    let source_growth = whole.tally.rows.source.saturating_sub(watch.first_source_rows);
+    let lacked_by_target = whole.tally.unpaired.source;
+    Ok(lacked_by_target > source_growth && has_new(&[Kind::Removed])?)
 }

@@ -51,6 +51,8 @@ struct Watch<'a> {
     run_plan: Plan,
     job: Job<'a>,
     open: Arc<KeySet>,
+    /// How many rows the run's own comparison counted in the source.
+    first_source_rows: u64,
 }
 
 /// Takes the keys that settle out of the findings.
@@ -70,7 +72,7 @@ pub fn run(
     let Some(differing) = KeySet::of_few_rows(&findings.rows, &plan.as_compared(), MOST_KEYS)? else {
         return Ok(skipped(&format!("more than {} keys differ, so the drift stands", grouped(MOST_KEYS as u64))));
     };
-    let mut watch = Watch::new(plan, differing, job);
+    let mut watch = Watch::new(plan, differing, findings.tally.rows.source, job);
     let mut states = States::first(sides, &watch)?;
     let witnesses = Witnesses::find(sides, plan, &watch, findings.tally.rows)?;
     let mut settled = HashSet::new();
@@ -94,8 +96,8 @@ pub fn run(
             return stopped(RELOADED, job);
         }
         matching.retain(|key| states.was_found(*key));
-        if plan.is_totals() {
-            // A row can move back into a group that has matched, so each try judges all of them afresh.
+        if plan.is_totals() || plan.keying == Keying::Keyless {
+            // An edit can move a difference to a group or a row that has matched, so each try judges all of them afresh.
             settled = HashSet::from_iter(matching);
         } else {
             settled.extend(matching);
@@ -133,13 +135,13 @@ fn wait(length: Duration, control: &Control) -> Result<()> {
 }
 
 impl<'a> Watch<'a> {
-    fn new(plan: &Plan, keys: KeySet, job: Job<'a>) -> Self {
+    fn new(plan: &Plan, keys: KeySet, first_source_rows: u64, job: Job<'a>) -> Self {
         let compared = Plan { segments: Vec::new(), ..plan.as_compared().unscoped().as_read(false) };
         let read_plan = if plan.is_totals() { plan.clone() } else { compared.clone() };
         let run_plan = Plan { segments: Vec::new(), ..plan.clone() };
         let mut own_job = job.needing_only(Detail::to_tell_apart(compared.keys.is_empty()));
         own_job.needs.baseline = job.needs.baseline;
-        Self { plan: compared, read_plan, run_plan, job: own_job, open: Arc::new(keys) }
+        Self { plan: compared, read_plan, run_plan, job: own_job, open: Arc::new(keys), first_source_rows }
     }
 
     /// Stops watching these keys.

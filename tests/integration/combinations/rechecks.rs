@@ -114,14 +114,22 @@ fn only_a_run_that_reads_rows_allows_a_tolerance_against_an_earlier_state() {
     }
 }
 
+/// Rows that never change, so that a few writes do not look like a reload.
+const STEADY: &str = "('s1'), ('s2'), ('s3'), ('s4'), ('s5'), ('s6'), ('s7'), ('s8')";
+
 #[test]
 fn with_no_key_an_edit_hides_neither_an_extra_row_nor_a_lost_one() {
     let on_both = "UPDATE a SET v = 'shipped' WHERE v = 'open'; UPDATE b SET v = 'shipped' WHERE v = 'open'";
     let one_less_on_both =
         "DELETE FROM a WHERE v = 'open'; DELETE FROM b WHERE v = 'open'; INSERT INTO b VALUES ('open')";
     let with_more_in_flight = "UPDATE b SET v = 'shipped' WHERE v = 'open'; INSERT INTO a VALUES ('new')";
+    let each_advances = "UPDATE a SET v = 'shipped' WHERE v = 'paid';
+        UPDATE a SET v = 'paid' WHERE v = 'open'; UPDATE b SET v = 'paid' WHERE v = 'open'";
+    let on_target = "UPDATE b SET v = 'paid' WHERE v = 'open'";
     // The source's rows, the target's, the writes, and then the counts and how many settle.
     let cases = [
+        ("('kept'), ('open'), ('paid')", "('kept'), ('open')", each_advances, [0, 1, 0], 0),
+        ("('kept'), ('open'), ('paid')", "('kept'), ('open')", on_target, [0, 1, 0], 0),
         ("('kept')", "('kept'), ('open')", on_both, [1, 0, 0], 0),
         ("('kept'), ('shipped')", "('kept'), ('shipped'), ('open')", on_both, [1, 0, 0], 0),
         ("('kept'), ('open'), ('shipped')", "('kept'), ('open')", on_both, [0, 1, 0], 0),
@@ -135,11 +143,30 @@ fn with_no_key_an_edit_hides_neither_an_extra_row_nor_a_lost_one() {
         lab.execute(engine, "CREATE TABLE a (v VARCHAR(9)); CREATE TABLE b (v VARCHAR(9))");
         let config = lab.config([engine; 2], json!({"primary_keys": [], "strategy": strategy, "recheck": {}}));
         for (source, target, writes, expected, settled) in cases {
-            let rows = format!("INSERT INTO a VALUES {source}; INSERT INTO b VALUES {target}");
+            let rows = format!("INSERT INTO a VALUES {source}, {STEADY}; INSERT INTO b VALUES {target}, {STEADY}");
             lab.execute(engine, &format!("DELETE FROM a; DELETE FROM b; {rows}"));
             let (result, _) = run_with_writes(&lab, engine, &config, &RunOptions::default(), &[writes]);
             let (counts, settled_count, _) = recheck_counts(&result);
             assert_eq!((counts, settled_count), (expected, Some(settled)), "{engine:?}, {strategy}: {rows}; {writes}");
         }
+    }
+}
+
+#[test]
+fn with_no_key_only_the_last_try_counts() {
+    for (engine, strategy) in routes().filter(|(_, strategy)| *strategy != "pushdown") {
+        let lab = Lab::new();
+        lab.execute(
+            engine,
+            &format!(
+                "CREATE TABLE a (v VARCHAR(9)); INSERT INTO a VALUES ('open'), ('paid'), {STEADY};
+                 CREATE TABLE b (v VARCHAR(9)); INSERT INTO b VALUES {STEADY}"
+            ),
+        );
+        let settings = json!({"primary_keys": [], "strategy": strategy, "recheck": {"times": 2}});
+        let config = lab.config([engine; 2], settings);
+        let writes = ["INSERT INTO b VALUES ('open')", "UPDATE b SET v = 'paid' WHERE v = 'open'"];
+        let (result, _) = run_with_writes(&lab, engine, &config, &RunOptions::default(), &writes);
+        assert_eq!(recheck_counts(&result), ([0, 1, 0], Some(1), Some(0)), "{engine:?}, {strategy}");
     }
 }

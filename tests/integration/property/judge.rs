@@ -87,19 +87,25 @@ pub fn answer(scenario: &Scenario, memory: Memory) -> Option<Answer> {
 }
 
 /// Whether nothing may settle: during the wait, a group of `totals` has begun to differ, or with no key the target has
-/// gained a row that is extra or wrong.
+/// gained a row that is extra or wrong, or lacks a new row that the source's growth does not explain.
 fn has_new_drift(scenario: &Scenario, judge: &Judge, accepted: &[Difference]) -> bool {
     let follows_keys = scenario.key_count > 0 && !scenario.has_totals;
     let Some(after_wait) = scenario.rows_after_wait.as_ref().filter(|_| !follows_keys) else { return false };
     let [first, later] = [&scenario.rows, after_wait].map(|rows| parts(scenario, rows));
-    later.keys().any(|number| {
+    let [rows_then, rows_now] =
+        [&first, &later].map(|parts| parts.values().map(|part| judge.in_scope(part)[0].len()).sum::<usize>());
+    let mut lacked = 0;
+    let mut new = Vec::new();
+    for number in later.keys() {
         let [then, now] = [&first, &later].map(|parts| {
             let groups = judge.in_scope(&parts.get(number).cloned().unwrap_or_default());
             judge.not_accepted(&judge.differences(&groups), accepted)
         });
-        let mut now = now.iter().filter(|difference| scenario.has_totals || difference.target.is_some());
-        now.any(|group| !then.iter().any(|other| judge.share_a_key(other.row(), group.row())))
-    })
+        lacked += now.iter().filter(|difference| difference.target.is_none()).count();
+        new.extend(now.into_iter().filter(|one| !then.iter().any(|other| judge.share_a_key(other.row(), one.row()))));
+    }
+    let may_be_in_flight = !scenario.has_totals && rows_then + lacked <= rows_now;
+    new.iter().any(|difference| difference.target.is_some() || !may_be_in_flight)
 }
 
 /// Cuts the tables into parts that share no key, since each row of a part is tried against every other.
