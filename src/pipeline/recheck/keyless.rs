@@ -8,7 +8,10 @@ use crate::base::error::Result;
 use crate::findings::{Findings, Kind};
 use crate::sides::{KeySet, OpenSides};
 
-/// Those of the `matching` rows that no longer differ. There are none if other rows have begun to drift.
+/// Gives the watched rows that may settle, by their digests.
+///
+/// `matching` are those that the target now holds as the source first did. This compares both whole sides again, and
+/// keeps the ones that match there too. It keeps none if that comparison finds new drift in any other row.
 pub fn confirmed(matching: Vec<u128>, sides: &mut OpenSides, watch: &Watch<'_>) -> Result<Vec<u128>> {
     if matching.is_empty() {
         return Ok(matching);
