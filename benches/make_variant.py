@@ -11,6 +11,7 @@ RESPELLED = """* REPLACE (
     upper(status) AS status, weight + 1e-9 AS weight, replace(email, '.com', '.org') AS email,
     reference || ' ' AS reference, coalesce(note, 'N/A') AS note)"""
 DRIFTED = "* REPLACE ('held' AS status, CAST(amount + 1 AS DECIMAL(12, 2)) AS amount, 'x' || email AS email)"
+CODED = "* REPLACE (upper(left(status, 1)) AS status)"
 UNCHANGED = ("customer_id", "weight", "quantity", "is_gift", "placed_on", "updated_at", "email", "note")
 WIDE = ", ".join(["*", *(f"{UNCHANGED[at % len(UNCHANGED)]} AS extra_{at}" for at in range(500 - 12))])
 
@@ -19,6 +20,7 @@ VARIANTS = {
     "new_text_key": ("new", TEXT_KEY),
     "new_respelled": ("new", RESPELLED),
     "new_drifted": ("old", DRIFTED),
+    "new_coded": ("new", CODED),
     "old_wide": ("old", WIDE),
     "new_wide": ("new", WIDE),
 }

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from drift import AMOUNT, PERIOD, REMOVED, SECONDS, SECONDS_STEP, STATUS
 from shapes import SHAPES
 
-Side = dict[str, str | bool]
+Side = dict[str, str | bool | int]
 
 TRINO_COPIES = 5
 
@@ -36,6 +36,7 @@ class Workload:
     target: Side
     peers: tuple[str, ...] = ("reference",)
     settings: dict[str, object] = field(default_factory=dict)
+    command: str = "run"
     # Arguments that only this Veridelta knows.
     arguments: tuple[str, ...] = ()
     # The sides hold this many copies of the pair.
@@ -89,13 +90,20 @@ def beside_local(narrowed: Workload) -> Workload:
     return replace(narrowed, peers=("local",), twins={"local": local})
 
 
-def shaped(checksum: Workload, name: str, target: Side, prefix: str) -> Workload:
+def beside_named(auto: Workload) -> Workload:
+    """With each strategy that `auto` could pick as its peer."""
+    twins = {name: replace(auto, arguments=("--strategy", name)) for name in ("checksum", "local")}
+    return replace(auto, peers=tuple(twins), twins=twins)
+
+
+def shaped(base: Workload, name: str, prefix: str) -> Workload:
     shape = SHAPES[name]
-    expected: dict[str, object] = {"total_rows_target": checksum.rows, "added_count": 0, "removed_count": 0}
+    expected: dict[str, object] = {"total_rows_target": base.rows, "added_count": 0, "removed_count": 0}
     expected |= {"changed_count": max(shape.mismatches.values(), default=0), "column_mismatches": shape.mismatches}
-    source, target = checksum.source | {"table": "shape_base"}, target | {"table": f"shape_{name}"}
-    workload = replace(checksum, name=f"{prefix}-{name}", source=source, target=target, expected=expected)
-    return beside_local(replace(workload, settings={"rules": shape.rules}))
+    source = base.source | {"table": "shape_base"}
+    target = base.target | {"table": f"shape_{name}"}
+    settings: dict[str, object] = {"rules": shape.rules}
+    return replace(base, name=f"{prefix}-{name}", source=source, target=target, expected=expected, settings=settings)
 
 
 def table(server: str, database: str, name: str, **more: bool) -> Side:
@@ -155,13 +163,12 @@ def databases() -> list[Workload]:
     checksum = Workload("postgres-checksum", rows, old, other, ("reference", "reladiff"), arguments=by_checksum)
     keys = Workload("postgres-keys", rows, pushed("orders_old"), pushed("orders_new"), joined)
     emails = {f"user{number}@example.com": f"user{number}@example.com" for number in range(10_000)}
-    hinted = Workload("postgres-hints", rows, old, old | {"table": "orders_new"}, ("keys_only",))
+    hinted = Workload("postgres-hints", rows, old, old | {"table": "orders_new"}, ("quiet",))
     mapped = replace(hinted, name="postgres-value-map", arguments=("--strategy", "pushdown"))
-    from_file = replace(checksum, source={"path": "old.parquet"})
     return [
         no_index,
         keys,
-        replace(hinted, twins={"keys_only": keys}),
+        replace(hinted, twins={"quiet": replace(hinted, arguments=("--quiet",))}),
         Workload("duckdb", 5_000_000, duckdb("orders_old"), duckdb("orders_new"), joined),
         Workload("trino", rows, trino("orders_old"), trino("orders_new"), ("join",), copies=TRINO_COPIES),
         Workload("postgres-local", rows, old, other, ("reference", "copy"), arguments=("--strategy", "local")),
@@ -169,10 +176,6 @@ def databases() -> list[Workload]:
         Workload("mariadb-checksum", rows, old, mariadb, ("reladiff",), arguments=by_checksum),
         Workload("mariadb-two", rows, old_mariadb, mariadb, ("pt-table-sync",), arguments=by_checksum),
         beside_local(replace(mapped, settings={"rules": [{"column_names": ["email"], "value_map": emails}]})),
-        *(shaped(checksum, name, other, "postgres") for name in SHAPES),
-        beside_local(replace(from_file, name="postgres-file")),
-        *(shaped(checksum, name, old_mariadb, "mariadb") for name in SHAPES),
-        beside_local(replace(from_file, name="mariadb-file", target=mariadb)),
         without_key(no_index, "postgres-no-key", ("except_all",)),
         without_key(checksum, "checksum-no-key", ("keyed",)),
         windowed(keys, "postgres-window"),
@@ -181,5 +184,22 @@ def databases() -> list[Workload]:
         rechecked(checksum, "checksum-recheck"),
         tenfold(no_index),
         tenfold(checksum),
-        tenfold(shaped(checksum, "scattered", other, "postgres"), "base", "scattered"),
+        tenfold(shaped(checksum, "scattered", "postgres"), "base", "scattered"),
     ]
+
+
+def choices() -> list[Workload]:
+    """Each shape of migration under `auto`, over loopback and over the slow link."""
+    workloads = []
+    for link, suffix in (("", ""), ("_SLOW", "-slow")):
+        old = table(f"POSTGRES{link}", "veridelta_bench", "orders_old")
+        targets = {
+            "postgres": table(f"POSTGRES{link}", "veridelta_bench_other", "orders_new"),
+            "mariadb": table(f"MYSQL{link}", "veridelta_bench", "orders_new"),
+        }
+        for engine, target in targets.items():
+            base = Workload(engine, 1_000_000, old, target)
+            workloads += [shaped(base, name, f"{engine}{suffix}") for name in SHAPES]
+            new = table(f"{'MYSQL' if engine == 'mariadb' else 'POSTGRES'}{link}", "veridelta_bench_other", "orders_new")
+            workloads.append(Workload(f"{engine}{suffix}-file", base.rows, {"path": "old.parquet"}, new))
+    return [beside_named(workload) for workload in workloads]
