@@ -1,8 +1,14 @@
-"""Usage: load.py FOLDER [trino]. Loads the benchmark pair in that folder into the test servers."""
+"""Usage: load.py FOLDER [trino|postgres|mariadb]. Loads the benchmark pair in that folder into the test servers.
+
+With postgres or mariadb, only the two tables are loaded into that server, whatever columns they have.
+"""
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import duckdb
@@ -25,48 +31,74 @@ TENFOLD = """
 DATABASES = ("veridelta_bench", "veridelta_bench_other")
 
 
-def load_postgres(uri: str, folder: Path) -> None:
-    server = psycopg2.connect(uri)
-    server.autocommit = True
-    for database in DATABASES:
-        server.cursor().execute(f"DROP DATABASE IF EXISTS {database}")
-        server.cursor().execute(f"CREATE DATABASE {database}")
-        connection = psycopg2.connect(uri, dbname=database)
-        connection.autocommit = True
-        cursor = connection.cursor()
-        for side in ("old", "new"):
-            cursor.execute(f"CREATE TABLE unkeyed_{side} ({COLUMNS.format(timestamp='timestamp')})")
-            with (folder / f"{side}.csv").open() as rows:
-                cursor.copy_expert(f"COPY unkeyed_{side} FROM STDIN (FORMAT csv, HEADER)", rows)
-            cursor.execute(f"CREATE TABLE orders_{side} AS TABLE unkeyed_{side}")
-            cursor.execute(f"ALTER TABLE orders_{side} ADD PRIMARY KEY (order_id)")
-            cursor.execute(f"CREATE INDEX ON orders_{side} (updated_at)")
-            cursor.execute(f"CREATE VIEW tenfold_{side} AS {TENFOLD.format(table=f'unkeyed_{side}')}")
-        for view in views("postgres"):
-            cursor.execute(view)
-        for shape in ("base", "scattered"):
-            cursor.execute(f"CREATE VIEW tenfold_{shape} AS {TENFOLD.format(table=f'shape_{shape}')}")
-        cursor.execute("VACUUM ANALYZE")
-        cursor.execute("CHECKPOINT")
-        connection.close()
-
-
-def load_mysql(uri: str, folder: Path) -> None:
-    parts = urlsplit(uri)
+def connect_to_mysql() -> Any:
+    parts = urlsplit(os.environ["VERIDELTA_TEST_MYSQL"])
     login = {"host": parts.hostname, "port": parts.port, "user": parts.username, "password": parts.password or ""}
-    columns = f"{COLUMNS.format(timestamp='datetime(6)')}, PRIMARY KEY (order_id)"
-    query = "SELECT * REPLACE (CAST(is_gift AS INTEGER) AS is_gift) FROM read_parquet(?)"
-    with pymysql.connect(**login, local_infile=True, autocommit=True) as connection, connection.cursor() as cursor:
-        for database, side in zip(DATABASES, ("old", "new"), strict=True):
-            rows, table = folder / f"{side}.tsv", duckdb.sql(query, params=[str(folder / f"{side}.parquet")])
-            table.write_csv(str(rows), sep="\t", na_rep="\\N", header=False)
-            cursor.execute(f"DROP DATABASE IF EXISTS {database}")
-            cursor.execute(f"CREATE DATABASE {database} CHARACTER SET utf8mb4")
-            cursor.execute(f"CREATE TABLE {database}.orders_{side} ({columns})")
-            cursor.execute(f"LOAD DATA LOCAL INFILE %s INTO TABLE {database}.orders_{side}", [str(rows)])
-        connection.select_db(DATABASES[0])
-        for view in views("mariadb"):
-            cursor.execute(view)
+    return pymysql.connect(**login, local_infile=True, autocommit=True)
+
+
+@contextmanager
+def fresh_database(kind: str, name: str) -> Iterator[Any]:
+    """A cursor in an empty database of Postgres or MariaDB."""
+    if kind == "mariadb":
+        with connect_to_mysql() as connection, connection.cursor() as cursor:
+            cursor.execute(f"DROP DATABASE IF EXISTS {name}")
+            cursor.execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+            connection.select_db(name)
+            yield cursor
+        return
+    uri = os.environ["VERIDELTA_TEST_POSTGRES"]
+    with closing(psycopg2.connect(uri)) as server:
+        server.autocommit = True
+        server.cursor().execute(f"DROP DATABASE IF EXISTS {name}")
+        server.cursor().execute(f"CREATE DATABASE {name}")
+    with closing(psycopg2.connect(uri, dbname=name)) as connection:
+        connection.autocommit = True
+        yield connection.cursor()
+
+
+def load_table(cursor: Any, kind: str, folder: Path, side: str) -> None:
+    """Loads one side as `orders_<side>`, with its primary key."""
+    rows = duckdb.read_parquet(str(folder / f"{side}.parquet"))
+    types = {"VARCHAR": "varchar(80)", "DOUBLE": "double precision"}
+    types |= {"TIMESTAMP": "datetime(6)"} if kind == "mariadb" else {}
+    columns = dict(zip(rows.columns, map(str, rows.types), strict=True))
+    declared = ", ".join(f"{name} {types.get(own, own)}" for name, own in columns.items())
+    cursor.execute(f"CREATE TABLE orders_{side} ({declared}, PRIMARY KEY (order_id))")
+    spelled = (f"CAST({name} AS INTEGER)" if own == "BOOLEAN" else name for name, own in columns.items())
+    text = folder / f"{side}.tsv"
+    rows.select(", ".join(spelled)).write_csv(str(text), sep="\t", na_rep="\\N", header=False)
+    if kind == "mariadb":
+        cursor.execute(f"LOAD DATA LOCAL INFILE %s INTO TABLE orders_{side}", [str(text)])
+    else:
+        with text.open() as lines:
+            cursor.copy_expert(f"COPY orders_{side} FROM STDIN", lines)
+        cursor.execute(f"VACUUM ANALYZE orders_{side}")
+    text.unlink()
+
+
+def load_postgres(folder: Path) -> None:
+    for database in DATABASES:
+        with fresh_database("postgres", database) as cursor:
+            for side in ("old", "new"):
+                load_table(cursor, "postgres", folder, side)
+                cursor.execute(f"CREATE TABLE unkeyed_{side} AS TABLE orders_{side}")
+                cursor.execute(f"CREATE INDEX ON orders_{side} (updated_at)")
+                cursor.execute(f"CREATE VIEW tenfold_{side} AS {TENFOLD.format(table=f'unkeyed_{side}')}")
+            for view in views("postgres"):
+                cursor.execute(view)
+            for shape in ("base", "scattered"):
+                cursor.execute(f"CREATE VIEW tenfold_{shape} AS {TENFOLD.format(table=f'shape_{shape}')}")
+            cursor.execute("VACUUM ANALYZE")
+            cursor.execute("CHECKPOINT")
+
+
+def load_mysql(folder: Path) -> None:
+    for database, side in zip(DATABASES, ("old", "new"), strict=True):
+        with fresh_database("mariadb", database) as cursor:
+            load_table(cursor, "mariadb", folder, side)
+            for view in views("mariadb") if side == "old" else []:
+                cursor.execute(view)
 
 
 def load_trino(uri: str, postgres: str, folder: Path) -> None:
@@ -87,9 +119,13 @@ def load_trino(uri: str, postgres: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    postgres, folder = os.environ["VERIDELTA_TEST_POSTGRES"], Path(sys.argv[1])
+    folder = Path(sys.argv[1])
     if sys.argv[2:] == ["trino"]:
-        load_trino(os.environ["VERIDELTA_TEST_TRINO"], postgres, folder)
+        load_trino(os.environ["VERIDELTA_TEST_TRINO"], os.environ["VERIDELTA_TEST_POSTGRES"], folder)
+    elif sys.argv[2:]:
+        with fresh_database(sys.argv[2], "veridelta_wide") as own:
+            load_table(own, sys.argv[2], folder, "old")
+            load_table(own, sys.argv[2], folder, "new")
     else:
-        load_postgres(postgres, folder)
-        load_mysql(os.environ["VERIDELTA_TEST_MYSQL"], folder)
+        load_postgres(folder)
+        load_mysql(folder)

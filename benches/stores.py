@@ -70,6 +70,12 @@ def sqlite(folder: Path, copy: Path) -> None:
             database.executemany(insert, cast.pl().iter_rows())
 
 
+def duckdb_file(folder: Path, copy: Path) -> None:
+    with duckdb.connect(copy) as database:
+        for side in ("old", "new"):
+            database.execute(f"CREATE TABLE orders_{side} AS FROM '{folder / side}.parquet'")
+
+
 WRITERS = {".csv": text, ".jsonl": text, ".json": text, ".arrow": arrow, ".avro": avro, ".xlsx": excel}
 WRITERS |= {".delta": delta, ".iceberg": iceberg}
 
@@ -80,6 +86,8 @@ def write(folder: Path, name: str) -> None:
         delta_versions(folder, copy)
     elif copy.suffix == ".sqlite":
         sqlite(folder, copy)
+    elif copy.suffix == ".duckdb":
+        duckdb_file(folder, copy)
     else:
         WRITERS[copy.suffix](copy.with_suffix(".parquet"), copy)
 

@@ -24,6 +24,11 @@ pub trait Server: Any + Debug + Display + Send + Sync {
     /// The database's file, for an engine that has one.
     fn file(&self) -> Option<&Path>;
 
+    /// Whether it is a service, though its engine more often runs on a file.
+    fn is_hosted(&self) -> bool {
+        false
+    }
+
     /// The file of a token that is sent to a host which the side chooses. An agent may name one only within its roots.
     fn token_file(&self) -> Option<PathBuf> {
         None

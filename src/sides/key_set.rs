@@ -83,6 +83,12 @@ impl KeySet {
         self.digests.get_index_of(&digest).is_some_and(|place| run.contains(&place))
     }
 
+    /// Whether one statement can ask the table for just these keys.
+    pub fn can_narrow(&self, plan: &Plan, side: Side, table: &SqlTable) -> bool {
+        let are_few = self.digests.len() <= table.most_keys(&self.values).min(MOST_PER_STATEMENT);
+        are_few && self.values.len() == self.digests.len() && table.with_keys(plan, side, &self.values).is_some()
+    }
+
     /// Runs of the keys, each with the tables narrowed to at least its rows. There is one run where any table cannot be.
     pub fn narrow(&self, plan: &Plan, tables: &[(Side, &SqlTable)]) -> Vec<(Range<usize>, Vec<SqlTable>)> {
         let most = tables.iter().map(|(_, table)| table.most_keys(&self.values)).fold(MOST_PER_STATEMENT, usize::min);

@@ -75,8 +75,7 @@ fn of_file(file: &OpenFile, probed: &[Probed], profiles: &mut [Profile], control
         )));
     }
     let inputs = Vec::from_iter(probed.iter().map(|probed| &probed.input));
-    let fetched = file.fetch(&inputs, control)?;
-    let table = file.table(&fetched);
+    let table = file.fetch(&inputs, control)?.table;
     for (part, &rows) in table.part_sizes().iter().enumerate() {
         let batch = table.read(part, &inputs, None)?;
         profiles.par_iter_mut().zip(probed).zip(&batch).try_for_each(|((profile, probed), series)| {

@@ -1,7 +1,11 @@
 //! A side as the local engine reads it: in parts, as often as needed.
 
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock};
+
 use polars::prelude::{IdxSize, Series};
 use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::base::error::{Error, Result};
 use crate::base::memory::MemoryLimit;
@@ -24,6 +28,12 @@ pub trait Table: Sync {
         None
     }
 
+    /// A hash of how a part stores this input, where that can be had without decoding it. Two parts with one digest,
+    /// of any tables, hold the same values in the same order.
+    fn digest(&self, _part: usize, _input: &Input) -> Result<Option<u128>> {
+        Ok(None)
+    }
+
     /// Whether it is cheap to read a part a few columns at a time, wherever they are in the plan.
     fn is_columnar(&self) -> bool {
         false
@@ -39,6 +49,9 @@ pub trait Table: Sync {
     }
 }
 
+/// A table that several owners read.
+pub type SharedTable = Arc<dyn Table + Send>;
+
 /// A text table, some of whose fields are hashed without being made into columns.
 pub trait Lines: Sync {
     /// How the hashed fields are written. Where two tables agree on this, rows with equal hashes hold the same text in
@@ -47,6 +60,13 @@ pub trait Lines: Sync {
 
     /// Folds the hashed fields of a part into `hashes`. Returns these other inputs, and the part's size in bytes.
     fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)>;
+}
+
+/// A digest of these pieces, for [`Table::digest`]. Its seed is new for each process, so no two inputs collide twice.
+pub fn digest_of(pieces: &[&[u8]]) -> u128 {
+    static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
+    let hashes = Vec::from_iter(pieces.iter().map(|piece| xxh3_128_with_seed(piece, *SEED)));
+    xxh3_128_with_seed(bytemuck::cast_slice(&hashes), *SEED)
 }
 
 /// How many rows of so many columns one thread should hold at once.

@@ -6,6 +6,7 @@
 use sea_query::{BinOper, Expr, ExprTrait};
 use serde_json::json;
 
+use super::column_hashes::column_hash;
 use super::encoding::{field, joined, key_text, shared_text};
 use super::scans::{Numbering, scan};
 use super::side::{Chain, Operand, Projections, SqlTable};
@@ -162,7 +163,7 @@ impl Checksum {
             // Equal values of these types can be stored differently.
             let has_one_form = !matches!(operand.ty, Type::Decimal(None) | Type::Interval | Type::Json);
             if self.is_native && operand.ty == *other && has_one_form && operand.unparsed.is_none() && grid.is_none() {
-                hashed.fields.push(operand.value);
+                hashed.fields.push(column_hash(writer, &operand.value, &operand.ty, at)?);
                 return Ok(Some(hashed));
             }
             let mut spelled = shared_text(writer, &operand, other, self.shared_dialect().is_some())?;
@@ -174,16 +175,21 @@ impl Checksum {
                 spelled = case([(point.exists, writer.concat(&[text("g"), point.text])?)], spelled);
                 hashed.layers = point.layers;
             }
-            hashed.fields.push(field(writer, &operand, spelled, other)?);
+            hashed.fields.push(self.text_field(writer, field(writer, &operand, spelled, other)?, at)?);
             Ok(Some(hashed))
         })
     }
 
+    /// What a text adds to a row's hash, in the column at this place.
+    fn text_field(&self, writer: Writer, text: Expr, at: usize) -> Sql {
+        if self.is_native { column_hash(writer, &text, &Type::Text, at) } else { Ok(text) }
+    }
+
     fn hash(&self, writer: Writer, fields: Vec<Expr>) -> Sql {
-        if self.is_native {
-            writer.call_list(Op::NativeHash, &if fields.is_empty() { vec![number(0)] } else { fields }, ", ")
-        } else {
-            writer.call(self.shared_hash, [&joined(writer, fields)?])
+        match writer.dialect.column_hashes.as_ref().filter(|_| self.is_native) {
+            Some(_) if fields.is_empty() => writer.call(Op::NativeHash, [&number(0)]),
+            Some(hashes) => writer.call_list(Op::NativeHash, &fields, &hashes.joined_by),
+            None => writer.call(self.shared_hash, [&joined(writer, fields)?]),
         }
     }
 
@@ -227,7 +233,7 @@ impl Checksum {
         let key = match keys.as_slice() {
             [] => row_hash.clone(),
             [key] if self.has_integer_key => key.value.clone(),
-            _ => self.hash(writer, vec![key_text(writer, &keys)?])?,
+            _ => self.hash(writer, vec![self.text_field(writer, key_text(writer, &keys)?, 0)?])?,
         };
         Ok(coalesce(abs(&writer.call(Op::Remainder, [&key, &number(modulus)])?), number(0)))
     }
@@ -251,7 +257,11 @@ impl Checksum {
     /// A row per bucket: `rows * modulus + bucket`, which saves a quarter of the bytes sent; the sum
     /// of its hashes; and the unparsed values of each `counted` column.
     pub fn sums(&self, side: Side, modulus: u64, within: Option<Buckets<'_>>) -> Sql<Statement> {
-        let table = self.table(side)?;
+        self.sums_of(self.table(side)?, side, modulus, within)
+    }
+
+    /// The same sums, over a table that has the side's columns and some of its rows.
+    pub fn sums_of(&self, table: &SqlTable, side: Side, modulus: u64, within: Option<Buckets<'_>>) -> Sql<Statement> {
         let writer = table.writer();
         let mut rows = Projections::new(table, side, self.own(side).map(|(_, column)| column.chain.clone()).collect())?;
         for layer in 0..self.own(side).map(|(_, column)| column.layers.len()).max().unwrap_or(0) {

@@ -11,7 +11,7 @@ use super::grouping::{GroupBy, Grouped};
 use super::scans::key_hash;
 use super::scored::{Omitted, Scored, presence, row_differs};
 use super::side::{Operand, SqlTable, check_width};
-use super::writer::{Sql, Writer, case, name, null, number, one_if};
+use super::writer::{Sql, Writer, case, name, null, number, one_if, refuse};
 use super::{Statement, render, surplus};
 use crate::base::pair::{Pair, Side};
 use crate::config::Keying;
@@ -27,6 +27,9 @@ pub struct Join {
     pub may_be_undecided: bool,
 }
 
+/// Up to this many differing rows are all read for hints. Of more, a sample of the tables shows enough.
+pub const FEW_DIFFERING: u64 = 2000;
+
 /// Which joined rows come back one by one. The rest are added up.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Listed {
@@ -35,6 +38,8 @@ pub enum Listed {
     Undecided,
     /// The undecided rows and the rows that differ, with their keys.
     Differing,
+    /// The first [`FEW_DIFFERING`] rows of `Differing`.
+    FirstDiffering,
     /// The rows of `Differing`, with the hashes of the values that differ.
     Hashed,
 }
@@ -259,8 +264,13 @@ impl Query {
     fn group_by_keys(&mut self, plan: &Plan, listed: Listed, scored: &mut Scored, layout: &mut JoinLayout) -> Sql<()> {
         let writer = self.writer;
         let keys = scored.keys();
-        let is_listed =
+        let mut is_listed =
             if listed >= Listed::Differing { row_differs().or(scored.is_undecided()) } else { scored.is_undecided() };
+        if listed == Listed::FirstDiffering {
+            let Some(pattern) = &writer.dialect.running_count else { return refuse("it has no running count") };
+            let so_far = writer.pattern(pattern, &[writer.render(&case([(is_listed.clone(), number(1))], null()))]);
+            is_listed = is_listed.and(so_far.lte(number(FEW_DIFFERING)));
+        }
         let returns_keys = listed >= Listed::Differing && plan.keying != Keying::Keyless;
         self.is_apart = is_listed.clone();
         for side in Side::BOTH {

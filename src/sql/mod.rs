@@ -11,6 +11,7 @@ mod buckets;
 #[cfg(test)]
 mod capabilities;
 mod classes;
+mod column_hashes;
 mod compare;
 pub mod computed;
 mod constants;
@@ -51,7 +52,7 @@ pub use assumptions::Assumptions;
 pub use buckets::{Buckets, Checksum, NEVER_CLEARED, Term};
 pub use differences::differences;
 pub use grouping::Grouped;
-pub use join::{ForgivenLayout, Join, JoinLayout, Listed};
+pub use join::{FEW_DIFFERING, ForgivenLayout, Join, JoinLayout, Listed};
 pub use pairings::{Counting, PairingColumns, pairings};
 pub use profile::{Probed, profile};
 pub use scans::{

@@ -218,6 +218,10 @@ pub fn sample_part(writer: Writer, keying: Keying, keys: &[Operand], sample: Sam
         Some(salt) => writer.concat(&[key, text(&salt)])?,
         None => key,
     };
-    let hash = if sample.is_portable { writer.call(Op::Hash, [&salted])? } else { backend_hash(writer, &salted)? };
+    let hash = match &writer.dialect.sample_hash {
+        _ if sample.is_portable => writer.call(Op::Hash, [&salted])?,
+        Some(pattern) => writer.pattern(pattern, &[writer.render(&salted)]),
+        None => backend_hash(writer, &salted)?,
+    };
     writer.call(Op::Remainder, [&hash, &number(Sample::PARTS)])
 }

@@ -1,12 +1,14 @@
 //! One side of a statement: a chain of projections over its relation.
 
+use std::collections::BTreeSet;
+
 use sea_query::{Expr, ExprTrait};
 use serde_json::json;
 
 use super::writer::{Sql, Writer, case, name, null, number, one_if, refuse, unused_word};
 use crate::base::pair::Side;
 use crate::config::{Relation, Rows};
-use crate::plan::Input;
+use crate::plan::{Input, Plan};
 use crate::sql::dialect::{Dialect, NativeType, fill};
 use crate::table::types::{Column, Type};
 
@@ -34,6 +36,8 @@ pub struct SqlTable {
 /// Which of a table's rows every statement reads. Narrowing a table again adds to this.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Narrowing {
+    /// A clause that leaves only some of a stored table's blocks.
+    pub blocks: String,
     pub joins: String,
     /// A row is read where all of these hold.
     pub conditions: Vec<String>,
@@ -110,7 +114,7 @@ impl SqlTable {
         {
             rows += " AS veridelta_rows";
         }
-        let mut rows = with_filter(rows + &self.narrowing.joins, &shaped);
+        let mut rows = with_filter(rows + &self.narrowing.blocks + &self.narrowing.joins, &shaped);
         for (at, condition) in self.narrowing.conditions.iter().enumerate() {
             let joint = if at == 0 && shaped.filter.is_none() { "\n  WHERE" } else { " AND" };
             rows += &format!("{joint} ({condition})");
@@ -127,6 +131,26 @@ impl SqlTable {
         let query = format!("SELECT {}\nFROM {rows}\n{guard}", names.join(", "));
         self.enclosure = Some(Relation { rows: Rows::Query(query), filter: None });
         self.narrowing = Narrowing { doubt: self.narrowing.doubt.take(), ..Narrowing::default() };
+    }
+
+    /// A table of the first few rows, with the plan's inputs. It is good for timing a statement, and for no count.
+    pub fn first_rows(&self, plan: &Plan, side: Side, rows: u64) -> Self {
+        let positions = BTreeSet::from_iter(plan.inputs(side).map(|input| input.position));
+        let names = Vec::from_iter(positions.iter().map(|&at| self.writer().identifier(&self.columns[at].0)));
+        let query = format!("SELECT {}\nFROM {}\nLIMIT {rows}", names.join(", "), self.rows_clause());
+        let enclosure = Some(Relation { rows: Rows::Query(query), filter: None });
+        let narrowing = Narrowing { doubt: self.narrowing.doubt.clone(), ..Narrowing::default() };
+        Self { enclosure, narrowing, ..self.clone() }
+    }
+
+    /// About this share of the table's blocks, where the backend can read just those.
+    pub fn some_blocks(&self, share: f64) -> Option<Self> {
+        // Only a stored table has a constraint, and a view has no blocks.
+        let is_stored = self.is_whole_table() && self.computed.is_empty() && !self.unique_keys.is_empty();
+        let clause = self.dialect.some_blocks.as_ref().filter(|_| is_stored)?;
+        let mut table = self.clone();
+        table.narrowing.blocks = format!(" {}", fill(clause, &[format!("{:.6}", 100.0 * share)]));
+        Some(table)
     }
 
     pub(super) fn converted(&self, position: usize, pattern: &str) -> Expr {

@@ -3,7 +3,7 @@
 //! The sides decide which strategies are candidates. The plan may then rule one out, which [`Method::prepare`]
 //! finds with no row read. Only a run can meet a third kind of obstacle, in the data.
 
-use super::checksum::SMALL_TABLE_ROWS;
+use super::checksum::{SMALL_TABLE_ROWS, can_be_timed};
 use super::{Halt, Method};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
@@ -12,6 +12,7 @@ use crate::base::pair::Side;
 use crate::base::prose::grouped;
 use crate::config::{Comparison, Feature, Strategy};
 use crate::sides::{self, may_leave};
+use crate::sources::db::Backend;
 
 const ONE_CONNECTION: &str = "both sides are on one connection";
 
@@ -51,7 +52,7 @@ pub fn first_choice(comparison: &Comparison) -> Result<Choice> {
     comparison.check_together(&features_of_the_run(comparison))?;
     let reason = match comparison.strategy {
         Strategy::Auto if comparison.matching.summed.is_some() => "each side's totals are added up where it is".into(),
-        Strategy::Auto => obstacle(comparison, Strategy::Pushdown).unwrap_or_else(|| ONE_CONNECTION.into()),
+        Strategy::Auto => passed_over(comparison, Strategy::Pushdown).unwrap_or_else(|| ONE_CONNECTION.into()),
         _ if comparison.locations().all(Option::is_none) => "the sides are frames".into(),
         _ => "it was asked for".into(),
     };
@@ -72,11 +73,7 @@ pub fn may_fall_back(comparison: &Comparison) -> bool {
 pub fn obstacle(comparison: &Comparison, strategy: Strategy) -> Option<String> {
     match (strategy, Side::BOTH.map(|side| comparison.sql(side))) {
         (Strategy::Auto | Strategy::Local, _) => None,
-        (Strategy::Checksum, [Some(side), None] | [None, Some(side)]) => {
-            // Reading a database file moves nothing, and is faster than hashing it.
-            let is_here = comparison.strategy == Strategy::Auto && side.server.file().is_some();
-            is_here.then(|| "both sides are files".into())
-        }
+        (Strategy::Checksum, [Some(_), None] | [None, Some(_)]) => None,
         (Strategy::Checksum, [None, None]) => Some("neither side is a database".into()),
         (_, [None, _]) => Some("the source is a file".into()),
         (_, [_, None]) => Some("the target is a file".into()),
@@ -84,6 +81,23 @@ pub fn obstacle(comparison: &Comparison, strategy: Strategy) -> Option<String> {
             Some("the sides are on different connections".into())
         }
         _ => None,
+    }
+}
+
+/// Why `auto` does not try a strategy: the sides rule it out, or reading them is sure to be faster.
+fn passed_over(comparison: &Comparison, strategy: Strategy) -> Option<String> {
+    if let Some(reason) = obstacle(comparison, strategy) {
+        return Some(reason);
+    }
+    let mut servers = comparison.sql_sides().map(|side| &*side.server);
+    match strategy {
+        Strategy::Pushdown => {
+            let dialect = Backend::of(servers.next()?).likely_dialect();
+            dialect.reads_faster_than_it_joins.then(|| format!("reading {} is faster than its own join", dialect.name))
+        }
+        // Reading a database file moves nothing, and is faster than hashing it.
+        Strategy::Checksum => servers.all(|server| server.file().is_some()).then(|| "both sides are files".into()),
+        Strategy::Auto | Strategy::Local => None,
     }
 }
 
@@ -100,7 +114,7 @@ fn candidates(comparison: &Comparison) -> Vec<Strategy> {
         }
         Strategy::Auto => {
             let all = [Strategy::Pushdown, Strategy::Checksum, Strategy::Local];
-            all.into_iter().filter(|&strategy| obstacle(comparison, strategy).is_none()).collect()
+            all.into_iter().filter(|&strategy| passed_over(comparison, strategy).is_none()).collect()
         }
         named => vec![named],
     }
@@ -120,7 +134,9 @@ impl Choice {
         match method {
             Some(Method::NoSums(why)) => self.reasons.push(format!("every row would be read, as {why}")),
             _ if self.strategy == Strategy::Checksum && may_fall_back(comparison) => {
-                self.reasons.push(format!("tables of up to {} rows are read instead", grouped(SMALL_TABLE_ROWS)));
+                let others = if can_be_timed(comparison) { ", and larger ones where that proves faster" } else { "" };
+                self.reasons
+                    .push(format!("tables of up to {} rows are read instead{others}", grouped(SMALL_TABLE_ROWS)));
             }
             _ => {}
         }

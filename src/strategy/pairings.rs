@@ -1,23 +1,28 @@
 //! Counts which target value each source value pairs with.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use polars::prelude::PlHashMap;
 use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::Halt;
 use super::choose::first_to_serve;
+use super::local::{self, Partitions};
 use super::pair_counts::{Codes, PairCounts};
 use super::pushdown::{self, Checked};
-use super::{Halt, local};
 use crate::base::control::Event;
 use crate::base::error::Result;
-use crate::base::pair::Pair;
+use crate::base::pair::{Pair, Side};
 use crate::config::{Keying, Strategy};
 use crate::findings::{Detail, Differences, Sink};
 use crate::plan::apply::apply_all;
 use crate::plan::{ColumnPlan, Plan, is_sampled};
 use crate::sides::{Job, OpenSides, keys, scope};
 use crate::sql::{self, Counting, Refusal, SqlTable};
-use crate::table::frame::{self, Batch, Cells};
+use crate::table::frame::{self, Batch, Cells, SPOOL_MEMORY_BYTES};
+use crate::table::value::Value;
 
 /// A source value, and the other value that most of its rows have in the target.
 pub struct Pairing {
@@ -43,7 +48,9 @@ pub fn count(sides: &mut OpenSides, plan: &Plan, counting: Counting, job: Job<'_
 }
 
 fn locally(sides: &mut OpenSides, plan: &Plan, counting: Counting, job: Job<'_>) -> Result<Vec<Vec<Pairing>>> {
-    let mut counter = Counter { counting, counts: PairCounts::new(job.control.memory.share(8).max(1 << 20)) };
+    let most_bytes = job.control.memory.share(16).max(1 << 20);
+    let unchanged = Partitions::new(1, usize::MAX, most_bytes.min(SPOOL_MEMORY_BYTES));
+    let mut counter = Counter { counting, changed: PairCounts::new(2 * most_bytes), unchanged };
     job.control.tell(Event::Phase("Reading rows"));
     let read_plan = job.as_read(plan);
     let everything = sides.everything(plan)?;
@@ -51,12 +58,45 @@ fn locally(sides: &mut OpenSides, plan: &Plan, counting: Counting, job: Job<'_>)
     let tables = scope::complete(sides, &read_plan, fetched, job)?;
     local::compare(plan, tables.as_ref().map(|table| &**table as _), &mut counter, job.control)?;
 
-    let mut all = Vec::from_iter(plan.values.iter().map(|_| Vec::new()));
-    counter.counts.visit(|counts| {
-        majorities(&counts, counting).into_iter().for_each(|(column, pairing)| all[column].push(pairing));
+    let mut candidates = Vec::new();
+    counter.changed.visit(|counts| {
+        candidates.extend(majorities(&counts, counting));
         job.control.cancel.check()
     })?;
+    let hash = |(column, pairing): &(usize, Pairing)| code_hash(*column, &pairing.values.source);
+    let mut unchanged: PlHashMap<u64, u64> = candidates.iter().map(|candidate| (hash(candidate), 0)).collect();
+    counter.unchanged.visit(0, |hashes| {
+        for hash in hashes {
+            if let Some(rows) = unchanged.get_mut(hash) {
+                *rows += 1;
+            }
+        }
+    })?;
+    let mut all = Vec::from_iter(plan.values.iter().map(|_| Vec::new()));
+    for candidate in candidates {
+        let rows = candidate.1.rows + unchanged[&hash(&candidate)];
+        let (column, pairing) = candidate;
+        if pairing.agreeing_rows * 2 > rows {
+            all[column].push(Pairing { rows, ..pairing });
+        }
+    }
     Ok(all)
+}
+
+fn code_hash(column: usize, code: &str) -> u64 {
+    xxh3_64_with_seed(code.as_bytes(), column as u64)
+}
+
+/// The value as a `value_map` would hold it, unless it is NULL or too long for a code.
+#[inline]
+fn as_code(value: Value<'_>) -> Option<Cow<'_, str>> {
+    let text = match value {
+        Value::Null => return None,
+        Value::Text(text) => text,
+        other => other.spelled().into_owned().into(),
+    };
+    let is_short = text.len() <= Counting::LONGEST_CODE || text.chars().count() <= Counting::LONGEST_CODE;
+    is_short.then_some(text)
 }
 
 fn in_backend(sides: &mut OpenSides, plan: &Plan, counting: Counting) -> Result<Vec<Vec<Pairing>>, Halt> {
@@ -104,7 +144,10 @@ fn in_backend(sides: &mut OpenSides, plan: &Plan, counting: Counting) -> Result<
 
 struct Counter {
     counting: Counting,
-    counts: PairCounts,
+    /// The pairs in which the target has another value than the source.
+    changed: PairCounts,
+    /// A hash for each value that both have. Most belong to no proposal, so they are counted only at the end.
+    unchanged: Partitions<u64>,
 }
 
 impl Sink for Counter {
@@ -127,35 +170,39 @@ impl Sink for Counter {
             |row: &usize| self.counting.sample.is_none_or(|sample| is_sampled(sample, plan.keying, key(*row)));
         let rows: Vec<usize> = (0..frame::height(&batches.source)).filter(is_counted).collect();
         let count_column = |(at, column): (usize, &ColumnPlan)| {
-            let mut counts = HashMap::<Codes, u64>::new();
             let cells = Pair::try_from_fn(|side| {
                 Cells::new(&batches[side][plan.keys.len() + at], &column.inputs[side].stored)
             })?;
+            let mut changed = PlHashMap::<_, u64>::default();
+            let mut unchanged = Vec::with_capacity(rows.len());
             for &row in &rows {
-                let codes = Pair::from_fn(|side| {
-                    let value = apply_all(cells[side].get(row), &column.inputs[side].steps);
-                    let is_code = !value.is_null() && value.spelled().chars().count() <= Counting::LONGEST_CODE;
-                    is_code.then(|| Box::from(value.spelled()))
-                });
-                if let Some(source) = codes.source {
-                    *counts.entry((at, source, codes.target)).or_default() += 1;
+                let code = |side: Side| as_code(apply_all(cells[side].get(row), &column.inputs[side].steps));
+                match (code(Side::Source), code(Side::Target)) {
+                    (None, _) => {}
+                    (Some(source), Some(target)) if source == target => unchanged.push(code_hash(at, &source)),
+                    (Some(source), target) => *changed.entry((source, target)).or_default() += 1,
                 }
             }
-            Ok(counts)
+            let changed =
+                changed.into_iter().map(|((source, target), rows)| ((at, source.into(), target.map(Box::from)), rows));
+            Ok((Vec::from_iter(changed), unchanged))
         };
-        let counts = plan.values.par_iter().enumerate().map(count_column).collect::<Result<Vec<_>>>()?;
-        counts.into_iter().flatten().try_for_each(|(codes, rows)| self.counts.add(codes, rows))
+        for (changed, unchanged) in plan.values.par_iter().enumerate().map(count_column).collect::<Result<Vec<_>>>()? {
+            changed.into_iter().try_for_each(|(codes, rows)| self.changed.add(codes, rows))?;
+            unchanged.into_iter().try_for_each(|hash| self.unchanged.push(0, hash))?;
+        }
+        Ok(())
     }
 }
 
-/// The pairings on which most rows of a source value agree, each with its column's place.
+/// The pairings on which most changed rows of a source value agree, each with its column's place.
 fn majorities(counts: &HashMap<Codes, u64>, counting: Counting) -> Vec<(usize, Pairing)> {
     let mut totals = HashMap::<(usize, &str), u64>::new();
     counts.iter().for_each(|((column, source, _), rows)| *totals.entry((*column, source)).or_default() += rows);
     let pairings = counts.iter().filter_map(|((column, source, target), &agreeing_rows)| {
         let target = target.as_ref()?;
         let rows = totals[&(*column, &**source)];
-        let is_majority = source != target && agreeing_rows >= counting.min_support && agreeing_rows * 2 > rows;
+        let is_majority = agreeing_rows >= counting.min_support && agreeing_rows * 2 > rows;
         let values = is_majority.then(|| Pair::new(source.to_string(), target.to_string()))?;
         Some((*column, Pairing { values, rows, agreeing_rows }))
     });

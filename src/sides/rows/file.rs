@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pair::Side;
 use crate::plan::{Input, Plan};
 use crate::sides::{Job, scope};
-use crate::sources::files::OpenFile;
+use crate::sources::files::{OpenFile, StoredRows};
 use crate::sources::parts::{Lines, Table};
 use crate::table::frame::{Batch, Spool};
 
@@ -24,9 +24,7 @@ pub struct HeldFile {
 /// Some inputs of a file's rows, any of which can be read again.
 struct HeldRows {
     inputs: Vec<Input>,
-    spool: Spool,
-    /// Set where the rows are all those of the file. The spool is then what `OpenFile::fetch` gave.
-    file: Option<Arc<OpenFile>>,
+    table: SharedTable,
 }
 
 pub struct FileRows<'a> {
@@ -55,21 +53,17 @@ impl HeldFile {
             return Ok(whole.clone());
         }
         let file = &self.file;
-        let spool = file.fetch(&Vec::from_iter(plan.inputs(side)), job.control)?;
+        let StoredRows { table, bytes } = file.fetch(&Vec::from_iter(plan.inputs(side)), job.control)?;
         let facts = &mut job.control.trace.facts().sides[side];
-        facts.rows_fetched = file.table(&spool).rows() as u64;
+        facts.rows_fetched = table.rows() as u64;
         facts.files = file.files;
-        facts.bytes_fetched = if file.bytes > 0 { file.bytes } else { spool.bytes() };
-        let whole = HeldRows { inputs: plan.inputs(side).cloned().collect(), spool, file: Some(file.clone()) };
+        facts.bytes_fetched = bytes;
+        let whole = HeldRows { inputs: plan.inputs(side).cloned().collect(), table };
         Ok(self.whole.insert(Arc::new(whole)).clone())
     }
 }
 
 impl HeldRows {
-    fn table(&self) -> &dyn Table {
-        self.file.as_ref().map_or(&self.spool, |file| file.table(&self.spool))
-    }
-
     /// `likely` is where the input is most often found.
     fn place_of(&self, input: &Input, likely: usize) -> Option<usize> {
         let is_it = |own: &Input| own.position == input.position && own.stored == input.stored;
@@ -83,7 +77,7 @@ impl HeldRows {
 
 impl Table for HeldRows {
     fn part_sizes(&self) -> &[usize] {
-        self.table().part_sizes()
+        self.table.part_sizes()
     }
 
     fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
@@ -91,23 +85,27 @@ impl Table for HeldRows {
         let places = places.collect::<Option<Vec<_>>>();
         let places = places.ok_or_else(|| Error::Internal("A column of a file was not read".into()))?;
         if self.is_columnar() || places.iter().copied().eq(0..places.len()) {
-            return self.table().read(part, inputs, rows);
+            return self.table.read(part, inputs, rows);
         }
         let width = places.iter().max().map_or(0, |last| last + 1);
-        let batch = self.table().read(part, &Vec::from_iter(&self.inputs[..width]), rows)?;
+        let batch = self.table.read(part, &Vec::from_iter(&self.inputs[..width]), rows)?;
         Ok(places.into_iter().map(|place| batch[place].clone()).collect())
     }
 
     fn lines(&self, hashed: &[&Input]) -> Option<Box<dyn Lines + '_>> {
-        self.table().lines(hashed)
+        self.table.lines(hashed)
+    }
+
+    fn digest(&self, part: usize, input: &Input) -> Result<Option<u128>> {
+        self.table.digest(part, input)
     }
 
     fn is_columnar(&self) -> bool {
-        self.table().is_columnar()
+        self.table.is_columnar()
     }
 
     fn check_unchanged(&self) -> Result<()> {
-        self.table().check_unchanged()
+        self.table.check_unchanged()
     }
 }
 
@@ -132,7 +130,7 @@ impl<'a> FileRows<'a> {
             self.base = in_scope.clone();
         } else {
             let spool = scope::by_own_rows(self.current(), plan, side, job)?;
-            self.base = Arc::new(HeldRows { inputs: plan.inputs(side).cloned().collect(), spool, file: None });
+            self.base = Arc::new(HeldRows { inputs: plan.inputs(side).cloned().collect(), table: Arc::new(spool) });
             self.held.in_scope = Some(self.base.clone());
         }
         Ok(if plan.window_goes_by_key() { Fit::OwnRows } else { Fit::Exact })
@@ -154,6 +152,7 @@ impl SideRows for FileRows<'_> {
             Pick::OtherKeys(others) => {
                 scope::rows_with_keys(table, plan, side, job, |key| others.binary_search(&key).is_err())?
             }
+            Pick::Blocks(_) => return Ok(Fit::Unsupported),
             Pick::Places(places) => scope::rows_at(table, plan, side, job, places)?,
             Pick::Joined(_) | Pick::Numbers(..) => {
                 return Err(Error::Internal("A file's rows were picked in SQL".into()));

@@ -20,7 +20,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::config::Sample;
 use crate::plan::Plan;
-use crate::sources::parts::Table;
+pub use crate::sources::parts::SharedTable;
 use crate::sql::{Numbering, Scoping, SqlTable};
 use crate::table::frame::Spool;
 
@@ -34,6 +34,8 @@ pub enum Pick {
     /// The rows that a join compared, which its one connection has to read. It comes first.
     Joined(Box<SqlTable>),
     Sample(Sample),
+    /// About this share of a stored table's blocks. The two sides' are not those of the same keys.
+    Blocks(f64),
     Keys(Arc<KeySet>),
     /// All but the keys with these digests, which are sorted.
     OtherKeys(Arc<[u128]>),
@@ -51,7 +53,7 @@ pub enum Fit {
     Superset,
     /// The side lacks the early and late rows of keys that the other side has inside the window.
     OwnRows,
-    /// The backend cannot apply a window or a sample, and so gives all the rows that it would have without.
+    /// The backend cannot apply a window, a sample or a share of blocks, and so gives all the rows that it would have without.
     Unsupported,
 }
 
@@ -64,9 +66,6 @@ pub enum Purpose {
     /// To see which keys a side has. That counts as no scan, and as no row fetched.
     Lookup,
 }
-
-/// Rows that can be read in parts, as often as needed.
-pub type SharedTable = Arc<dyn Table + Send>;
 
 /// The rows of a SQL relation or of files, or the groups that `totals` makes of either.
 pub trait SideRows {

@@ -82,6 +82,10 @@ impl SideRows for SqlRows<'_> {
             Pick::OwnScope { .. } if !plan.is_scoped() => {}
             Pick::OwnScope { pairs_nulls } => return Ok(self.narrow(plan, *pairs_nulls)),
             Pick::Sample(sample) => return Ok(self.narrow(&Plan { sample: Some(*sample), ..plan.unscoped() }, false)),
+            Pick::Blocks(share) => match self.table.some_blocks(*share) {
+                Some(table) => self.table = table,
+                None => return Ok(Fit::Unsupported),
+            },
             Pick::Joined(table) => self.table = (**table).clone(),
             Pick::Keys(keys) => self.keys = Some(keys.clone()),
             Pick::OtherKeys(digests) => self.other_keys = Some(digests.clone()),
@@ -96,7 +100,7 @@ impl SideRows for SqlRows<'_> {
         let Self { plan, side, job, .. } = *self;
         let keys = self.keys.clone();
         let other_keys = self.other_keys.clone();
-        let rows = Mutex::new(Spool::default());
+        let rows = Mutex::new(if self.may_be_many { Spool::for_a_side(job.control.memory) } else { Spool::default() });
         let keep = |mut batch: Batch, run: &Range<usize>| {
             count_bytes(&batch, side, job);
             if purpose != Purpose::Lookup {
@@ -133,8 +137,9 @@ pub fn with_keys(batch: &Batch, plan: &Plan, side: Side, test: impl Fn(u128) -> 
     frame::take(batch, &kept)
 }
 
-/// Adds a batch that has left the side's backend to the run's report.
-pub fn count_bytes(batch: &Batch, side: Side, job: Job<'_>) {
+/// Adds a batch that has left the side's backend to the run's report, and gives its bytes.
+pub fn count_bytes(batch: &Batch, side: Side, job: Job<'_>) -> usize {
     let bytes: usize = batch.iter().map(|series| series.estimated_size()).sum();
     job.control.trace.facts().sides[side].bytes_fetched += bytes as u64;
+    bytes
 }

@@ -58,12 +58,12 @@ pub(super) fn is_same_path(a: &Path, b: &Path) -> bool {
 
 /// An id that is the same under any link to the file.
 #[cfg(unix)]
-fn file_id(path: &Path) -> Option<String> {
+pub(super) fn file_id(path: &Path) -> Option<String> {
     use std::os::unix::fs::MetadataExt;
     path.metadata().ok().map(|file| format!("{} {}", file.dev(), file.ino()))
 }
 
 #[cfg(not(unix))]
-fn file_id(_path: &Path) -> Option<String> {
+pub(super) fn file_id(_path: &Path) -> Option<String> {
     None
 }

@@ -153,7 +153,7 @@ impl Origin {
             let roots = Vec::from_iter(roots.iter().map(|root| writer.literal(&root.to_string_lossy()))).join(", ");
             statements.extend(setup.confine.iter().map(|set| fill(set, &[&roots])));
         }
-        statements.iter().try_for_each(|sql| session.execute(sql))?;
+        session.execute_all(&statements)?;
         session.begun()
     }
 

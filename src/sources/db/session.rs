@@ -112,6 +112,11 @@ pub trait Session: Send {
         self.texts(sql).map(drop)
     }
 
+    /// Runs statements of our own in turn, in one exchange where the driver can. None may hold a user's SQL.
+    fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
+        statements.iter().try_for_each(|sql| self.execute(sql))
+    }
+
     /// Has the backend check a query's syntax, names, types and privileges, without running it.
     fn explain(&mut self, sql: &str) -> Attempt<()> {
         self.execute(&format!("EXPLAIN {sql}"))

@@ -161,8 +161,12 @@ impl Connection {
     pub fn another(&mut self, side: &Origin) -> Result<Option<Connection>> {
         let Some((export, _)) = &self.dialect().session.share_snapshot else { return Ok(None) };
         let rows = self.session.texts(export).map_err(|fault| self.origin.error("Sharing a snapshot", fault))?;
+        let name = rows.concat().concat();
+        if name.is_empty() {
+            return Ok(None);
+        }
         let patience = PATIENCE.min(self.longest_idle());
-        let joined = side.connect(Some(&rows.concat().concat())).and_then(|mut second| {
+        let joined = side.connect(Some(&name)).and_then(|mut second| {
             second.lock(std::slice::from_ref(side), Some(patience))?;
             Ok(second)
         });

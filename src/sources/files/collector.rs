@@ -2,6 +2,7 @@
 //! file, the columns stay text, and are read under the type that all their cells fit.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -43,6 +44,8 @@ pub struct Collector<'a> {
     columns: IndexMap<(String, usize), Collected>,
     rows: u64,
     file_ends: Vec<usize>,
+    /// The place after that of the last cell, which is most often where the next one goes.
+    likely_place: usize,
     part: OpenPart,
     kept: KeptCells,
 }
@@ -51,7 +54,7 @@ impl<'a> Collector<'a> {
     pub fn new(options: &'a FileOptions, opening: Opening<'a>) -> Self {
         let part = OpenPart::default();
         let kept = KeptCells::default();
-        Self { options, opening, columns: IndexMap::new(), rows: 0, file_ends: Vec::new(), part, kept }
+        Self { options, opening, columns: IndexMap::new(), rows: 0, file_ends: Vec::new(), likely_place: 0, part, kept }
     }
 
     /// The place of a column, which is added if it is new.
@@ -67,30 +70,40 @@ impl<'a> Collector<'a> {
         types::check_width(place + 1, "A file").map(|()| place)
     }
 
+    /// The place of the first column that has this name, which is added if it is new.
+    #[inline]
+    pub fn field(&mut self, name: &str) -> Result<usize> {
+        match self.columns.get_index(self.likely_place) {
+            Some(((own, 0), _)) if own == name => Ok(self.likely_place),
+            _ => self.column(name.into(), 0),
+        }
+    }
+
     /// Adds a cell to the current row. It gives false if the row has that cell already.
     pub fn push(&mut self, place: usize, cell: Cell<'_>) -> bool {
         let column = &mut self.columns[place];
         if column.filled > self.rows {
             return false;
         }
-        let rows_before_part = self.rows - self.part.rows as u64;
+        let rows_before_part = self.rows - self.part.rows() as u64;
         let is_new_to_part = column.filled <= rows_before_part;
         self.part.width += usize::from(is_new_to_part);
         column.filled = self.rows + 1;
+        self.likely_place = place + 1;
         let is_null = |text: &str| self.options.null_values.iter().flat_map(|all| &all.0).any(|null| null == text);
         match cell {
             Cell::String(text) if !is_null(&text) => {
                 column.inference.see_string(&text);
-                self.part.push(place, &format!("{STRING_MARK}{text}"));
+                self.part.push(place, STRING_MARK, &text);
             }
             Cell::Typed(text) if !is_null(&text) => {
                 column.has_typed = true;
                 column.inference.see(&text);
-                self.part.push(place, &text);
+                self.part.push(place, "", &text);
             }
             Cell::Nested(text) => {
                 column.has_nested = true;
-                self.part.push(place, text);
+                self.part.push(place, "", text);
             }
             _ => {}
         }
@@ -99,7 +112,8 @@ impl<'a> Collector<'a> {
 
     pub fn end_row(&mut self) -> Result<()> {
         self.rows += 1;
-        self.part.rows += 1;
+        self.likely_place = 0;
+        self.part.end_row()?;
         if self.part.is_full() { self.end_part() } else { Ok(()) }
     }
 
@@ -113,8 +127,8 @@ impl<'a> Collector<'a> {
     }
 
     fn end_part(&mut self) -> Result<()> {
-        let rows = self.part.rows;
-        self.kept.push(std::mem::take(&mut self.part))?;
+        let rows = self.part.rows();
+        self.kept.push(&mut self.part)?;
         self.opening.control.advance(rows)
     }
 
@@ -139,7 +153,7 @@ impl<'a> Collector<'a> {
         };
         let rows = if is_whole { Count::exact(self.rows) } else { Count::default() };
         let columns = self.columns.into_iter().map(column).collect();
-        let content = FileContent::Parts(Box::new(self.kept));
+        let content = FileContent::Parts(Arc::new(self.kept));
         Ok(OpenFile { file_ends: self.file_ends, ..OpenFile::new(columns, content, rows) })
     }
 }

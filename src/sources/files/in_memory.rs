@@ -1,5 +1,7 @@
 //! A Polars frame as a side.
 
+use std::sync::Arc;
+
 use polars::prelude::*;
 
 use super::{FileContent, OpenFile};
@@ -29,7 +31,7 @@ pub fn open(frame: DataFrame) -> Result<OpenFile> {
     let (columns, stored) = described.into_iter().unzip();
     let frame = DataFrame::new(rows, stored)?;
     let sizes = (0..rows).step_by(ROWS_PER_PART).map(|start| ROWS_PER_PART.min(rows - start)).collect();
-    Ok(OpenFile::new(columns, FileContent::Parts(Box::new(FrameTable { frame, sizes })), Count::exact(rows as u64)))
+    Ok(OpenFile::new(columns, FileContent::Parts(Arc::new(FrameTable { frame, sizes })), Count::exact(rows as u64)))
 }
 
 /// A column's description, and its values less any mark.

@@ -2,39 +2,39 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::BufReader;
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::collector::{Cell, Collector};
-use super::text::Text;
-use super::{OpenFile, Opening, Watched, unreadable};
+use super::text::{OpenText, Text};
+use super::{OpenFile, Opening, Watched};
 use crate::base::error::{Error, Result};
 use crate::config::FileOptions;
 use crate::table::value::MAX_JSON_DEPTH;
+
+/// The bytes that are parsed at once, unless one row has more.
+const STRETCH_BYTES: usize = 1 << 18;
 
 pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) -> Result<OpenFile> {
     let mut collector = Collector::new(options, opening);
     let first_name = files[0].name.clone();
     for file in files {
         let text = Text::new(file, options, opening.control)?;
-        let mut json = serde_json::Deserializer::from_reader(BufReader::new(text.open()?.checked(opening.control)?));
-        let mut failure = None;
-        while !collector.has_enough() && json.end().is_err() {
-            let read = RowVisitor { collector: &mut collector, failure: &mut failure, is_in_array: false }
-                .deserialize(&mut json);
-            if let Err(error) = read
-                && !collector.has_enough()
-            {
-                let cause = format!("it is not JSON with an object for each row, in line {}", error.line());
-                let refusal = unreadable(&text.original.name, cause);
-                // serde quotes a value of the wrong kind, and tells any other fault by its place.
-                return Err(failure.unwrap_or_else(|| match error.to_string().starts_with("invalid type") {
-                    true => refusal.quoting_values(error),
-                    false => refusal.quoting(error),
-                }));
-            }
+        let mut reader =
+            RowReader { file: text.open()?, collector: &mut collector, offset: text.start, place: Place::Outside };
+        let mut buffer = Vec::new();
+        let mut length = STRETCH_BYTES;
+        while reader.offset < text.end && !reader.collector.has_enough() {
+            opening.control.cancel.check()?;
+            let start = reader.offset;
+            let stretch = reader.file.read(start, length, &mut buffer)?;
+            reader.read(stretch, start + stretch.len() as u64 == text.end)?;
+            length = if reader.offset == start { length * 2 } else { STRETCH_BYTES };
+        }
+        if reader.place != Place::Outside && !reader.collector.has_enough() {
+            return Err(reader.malformed(0).quoting("an array is never closed"));
         }
         text.original.check_unchanged()?;
         collector.end_file();
@@ -42,61 +42,110 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
     collector.finish(&first_name)
 }
 
-/// Reads one row, or an array of rows, into the collector.
-struct RowVisitor<'r, 'a> {
+/// Where the reader is, between the rows.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Outside,
+    AtArrayStart,
+    AfterRow,
+    AfterComma,
+}
+
+/// Reads one file's rows into the collector.
+struct RowReader<'r, 'a> {
+    file: OpenText<'r>,
     collector: &'r mut Collector<'a>,
-    /// Where an error is kept that is not the file's, since serde can pass on only its text.
-    failure: &'r mut Option<Error>,
-    is_in_array: bool,
+    /// Where the text that is still to be read starts in the file.
+    offset: u64,
+    place: Place,
 }
 
-impl RowVisitor<'_, '_> {
-    fn noted<T, E: de::Error>(&mut self, outcome: Result<T>) -> Result<T, E> {
-        outcome.map_err(|error| E::custom(self.failure.insert(error)))
+impl RowReader<'_, '_> {
+    /// Reads the whole rows of a stretch that starts at `offset`. `is_final` says that nothing follows it.
+    fn read(&mut self, mut rest: &str, is_final: bool) -> Result<()> {
+        if !is_final && rest.contains('{') {
+            // The parser takes a number that is cut off for a wrong one.
+            rest = rest.trim_end_matches(['-', '+', '.', 'e', 'E']);
+        }
+        while let Some(&next) = rest.as_bytes().first().filter(|_| !self.collector.has_enough()) {
+            let mut length = 1;
+            self.place = match (next, self.place) {
+                (b' ' | b'\t' | b'\r' | b'\n', place) => place,
+                (b'[', Place::Outside) => Place::AtArrayStart,
+                (b']', Place::AtArrayStart | Place::AfterRow) => Place::Outside,
+                (b',', Place::AfterRow) => Place::AfterComma,
+                (_, Place::AfterRow) => return Err(self.malformed(0).quoting("expected `,` or `]`")),
+                (b'{', place) => {
+                    let Some(row_length) = self.read_row(rest, is_final)? else { return Ok(()) };
+                    length = row_length;
+                    if place == Place::Outside { place } else { Place::AfterRow }
+                }
+                _ => return Err(self.malformed(0).quoting("expected an object")),
+            };
+            rest = &rest[length..];
+            self.offset += length as u64;
+        }
+        Ok(())
+    }
+
+    /// Reads the object that the text starts with, and gives its length. `None` if the text ends within it.
+    fn read_row(&mut self, text: &str, is_final: bool) -> Result<Option<usize>> {
+        let mut rows = serde_json::Deserializer::from_str(text).into_iter::<Row<'_>>();
+        let fields = match rows.next() {
+            Some(Ok(Row(fields))) => fields,
+            Some(Err(error)) if is_final || !error.is_eof() => return Err(self.unparsed(text, &error)),
+            _ => return Ok(None),
+        };
+        for (Name(name), value) in fields {
+            let place = self.collector.field(&name)?;
+            let cell = cell(value.get()).map_err(|cause| self.malformed(0).quoting(cause))?;
+            if !self.collector.push(place, cell) {
+                return Err(self.malformed(0).quoting("an object has a key twice"));
+            }
+        }
+        self.collector.end_row()?;
+        Ok(Some(rows.byte_offset()))
+    }
+
+    /// The error for what the parser found in the text. It counts lines from the start of that text, and not of the file.
+    fn unparsed(&self, text: &str, error: &serde_json::Error) -> Error {
+        let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let said = error.to_string();
+        let cause = said.split(" at line ").next().unwrap_or_default();
+        self.malformed(lines_before.map(str::len).sum()).quoting(cause)
+    }
+
+    /// The error for a fault that is this many bytes ahead.
+    fn malformed(&self, ahead: usize) -> Error {
+        self.file.fault(self.offset + ahead as u64, "is not JSON with an object for each row")
     }
 }
 
-impl<'de> DeserializeSeed<'de> for RowVisitor<'_, '_> {
-    type Value = ();
+/// A field's name, which is copied only if it has an escape.
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
+/// An object's fields in their order, with any that it has twice.
+struct Row<'a>(Vec<(Name<'a>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Row<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Row(Vec::with_capacity(16)))
     }
 }
 
-impl<'de> Visitor<'de> for RowVisitor<'_, '_> {
-    type Value = ();
+impl<'de> Visitor<'de> for Row<'de> {
+    type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    /// The default message would quote the value.
-    fn visit_str<E: de::Error>(self, _: &str) -> Result<(), E> {
-        Err(E::invalid_type(de::Unexpected::Other("string"), &self))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        if self.is_in_array {
-            return Err(de::Error::invalid_type(de::Unexpected::Seq, &self));
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(field) = entries.next_entry()? {
+            self.0.push(field);
         }
-        let Self { collector, failure, .. } = self;
-        while !collector.has_enough()
-            && items.next_element_seed(RowVisitor { collector, failure, is_in_array: true })?.is_some()
-        {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
-        while let Some((name, value)) = entries.next_entry::<String, Box<RawValue>>()? {
-            let place = self.collector.column(name, 0);
-            let place = self.noted(place)?;
-            if !self.collector.push(place, cell(value.get()).map_err(de::Error::custom)?) {
-                return Err(de::Error::custom("an object has a key twice"));
-            }
-        }
-        let ended = self.collector.end_row();
-        self.noted(ended)
+        Ok(self)
     }
 }
 

@@ -1,95 +1,110 @@
 //! The cells that were collected from JSON and spreadsheet files. Only those with a value are kept, so the cost of
 //! a table whose rows each have a few of many fields follows its size.
 
+use std::io::Write;
 use std::ops::Range;
 
+use bytes::Bytes;
 use polars::prelude::*;
-use polars_arrow::array::Utf8ViewArray;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::plan::Input;
 use crate::sources::parts::{Lines, Table};
-use crate::table::frame::{Batch, Spool};
+use crate::table::frame::{Batch, SPOOL_MEMORY_BYTES, Scratch};
 use crate::table::types::Type;
 
 /// The mark that starts a kept string, to tell it from a number or a document with the same spelling.
-pub const STRING_MARK: char = '"';
+pub const STRING_MARK: &str = "\"";
 
-const CELLS_PER_PART: usize = 1 << 18;
-const BYTES_PER_PART: usize = 32 << 20;
+const BYTES_PER_PART: usize = 2 << 20;
 /// The most rows times columns in a part. It counts the NULLs of each column that has a cell, as they take room once
 /// the part is read.
 const AREA_PER_PART: usize = 1 << 22;
+const ROWS_PER_PART: usize = 1 << 18;
 
 /// A part that is being filled, row by row.
+#[derive(Default)]
 pub struct OpenPart {
-    pub rows: usize,
     /// How many columns have a cell in this part.
     pub width: usize,
-    cell_rows: Vec<u32>,
-    cell_columns: Vec<u32>,
-    texts: StringChunkedBuilder,
-    bytes: usize,
-}
-
-impl Default for OpenPart {
-    fn default() -> Self {
-        let texts = StringChunkedBuilder::new(PlSmallStr::EMPTY, 0);
-        Self { rows: 0, width: 0, cell_rows: Vec::new(), cell_columns: Vec::new(), texts, bytes: 0 }
-    }
+    /// Each cell is its column in two bytes, the length of its text in four, and that text.
+    cells: Vec<u8>,
+    /// Where each row's cells end.
+    row_ends: Vec<u32>,
 }
 
 impl OpenPart {
-    pub fn push(&mut self, column: usize, text: &str) {
-        self.cell_rows.push(self.rows as u32);
-        self.cell_columns.push(column as u32);
-        self.texts.append_value(text);
-        self.bytes += text.len();
+    #[inline]
+    pub fn push(&mut self, column: usize, mark: &str, text: &str) {
+        self.cells.extend((column as u16).to_le_bytes());
+        self.cells.extend(((mark.len() + text.len()) as u32).to_le_bytes());
+        self.cells.extend(mark.as_bytes());
+        self.cells.extend(text.as_bytes());
+    }
+
+    pub fn end_row(&mut self) -> Result<()> {
+        let too_long = |_| Error::Config("A row is longer than the limit of 4 GB.".into());
+        self.row_ends.push(self.cells.len().try_into().map_err(too_long)?);
+        Ok(())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.row_ends.len()
     }
 
     pub fn is_full(&self) -> bool {
-        self.cell_rows.len().max(self.rows) >= CELLS_PER_PART
-            || self.bytes >= BYTES_PER_PART
-            || self.rows * self.width >= AREA_PER_PART
+        self.rows() >= ROWS_PER_PART || self.cells.len() >= BYTES_PER_PART || self.rows() * self.width >= AREA_PER_PART
     }
 }
 
 /// The cells of a whole table, part by part.
 #[derive(Default)]
 pub struct KeptCells {
-    spool: Spool,
-    /// Each part's place in the spool, unless it has no value at all.
-    places: Vec<Option<usize>>,
+    parts: Vec<Place>,
     sizes: Vec<usize>,
+    bytes_in_memory: usize,
+    scratch: Scratch,
 }
 
-/// A part's cells, in the order of their rows.
+/// Where a part's bytes are: its cells, and then the end of each row.
+enum Place {
+    InMemory(Bytes),
+    InFile(Range<u64>),
+}
+
+/// A part, while it is read.
 struct KeptPart {
-    rows: Vec<u32>,
-    columns: Vec<u32>,
-    texts: Utf8ViewArray,
+    cells: Bytes,
+    row_ends: Bytes,
 }
 
 impl KeptCells {
-    pub fn push(&mut self, part: OpenPart) -> Result<()> {
-        if part.rows == 0 {
+    /// Keeps the part's rows, and leaves it empty.
+    pub fn push(&mut self, part: &mut OpenPart) -> Result<()> {
+        if part.rows() == 0 {
             return Ok(());
         }
-        self.sizes.push(part.rows);
-        self.places.push((!part.cell_rows.is_empty()).then_some(self.spool.sizes().len()));
-        let numbers = |numbers| UInt32Chunked::from_vec(PlSmallStr::EMPTY, numbers).into_series();
-        self.spool.push(vec![numbers(part.cell_rows), numbers(part.cell_columns), part.texts.finish().into_series()])
+        self.sizes.push(part.rows());
+        part.cells.extend(part.row_ends.drain(..).flat_map(u32::to_le_bytes));
+        if self.bytes_in_memory + part.cells.len() <= SPOOL_MEMORY_BYTES {
+            self.bytes_in_memory += part.cells.len();
+            self.parts.push(Place::InMemory(Bytes::copy_from_slice(&part.cells)));
+        } else {
+            self.parts.push(Place::InFile(self.scratch.append(|file| file.write_all(&part.cells))?));
+        }
+        part.cells.clear();
+        part.width = 0;
+        Ok(())
     }
 
     fn part(&self, part: usize) -> Result<KeptPart> {
-        let Some(place) = self.places[part] else {
-            let texts = Utf8ViewArray::new_empty(ArrowDataType::Utf8View);
-            return Ok(KeptPart { rows: Vec::new(), columns: Vec::new(), texts });
+        let mut cells = match &self.parts[part] {
+            Place::InMemory(bytes) => bytes.clone(),
+            Place::InFile(range) => self.scratch.mapped(range)?,
         };
-        let batch = self.spool.get(place)?;
-        let numbers = |at: usize| PolarsResult::Ok(batch[at].u32()?.cont_slice()?.to_vec());
-        Ok(KeptPart { rows: numbers(0)?, columns: numbers(1)?, texts: batch[2].str()?.downcast_as_array().clone() })
+        let row_ends = cells.split_off(cells.len() - size_of::<u32>() * self.sizes[part]);
+        Ok(KeptPart { cells, row_ends })
     }
 }
 
@@ -125,26 +140,37 @@ impl Padded {
 }
 
 impl KeptPart {
-    /// The places of one row's cells.
-    fn cells_of(&self, row: u32) -> Range<usize> {
-        self.rows.partition_point(|&own| own < row)..self.rows.partition_point(|&own| own <= row)
+    /// Each cell of a row, as its column and its text.
+    #[inline]
+    fn cells_of(&self, row: usize) -> impl Iterator<Item = (usize, &[u8])> {
+        let end_of = |row: usize| u32::from_le_bytes(self.row_ends.as_chunks().0[row]) as usize;
+        let mut rest = &self.cells[row.checked_sub(1).map_or(0, end_of)..end_of(row)];
+        std::iter::from_fn(move || {
+            let (column, after) = rest.split_first_chunk()?;
+            let (length, after) = after.split_first_chunk()?;
+            let text;
+            (text, rest) = after.split_at(u32::from_le_bytes(*length) as usize);
+            Some((u16::from_le_bytes(*column).into(), text))
+        })
     }
 
-    /// The inputs as columns of `height` rows: all of the part's rows, or those listed.
-    fn columns(&self, inputs: &[&Input], height: usize, rows: Option<&[IdxSize]>) -> Batch {
+    /// The inputs of these rows, as columns. `see` is shown each cell of those rows too, with its row and its column.
+    fn columns(
+        &self,
+        inputs: &[&Input],
+        rows: impl ExactSizeIterator<Item = usize>,
+        mut see: impl FnMut(usize, usize, &[u8]),
+    ) -> Result<Batch> {
+        let height = rows.len();
         let places = places_among(inputs);
         let mut columns = Vec::from_iter(inputs.iter().map(|_| None::<Box<Padded>>));
         let empty = || Box::new(Padded { cells: StringChunkedBuilder::new(PlSmallStr::EMPTY, height), rows: 0 });
-        let mut set = |row: usize, cell: usize| {
-            if let Some(&Some(at)) = places.get(self.columns[cell] as usize) {
-                columns[at].get_or_insert_with(empty).set(row, self.texts.value(cell), &inputs[at].stored);
-            }
-        };
-        match rows {
-            None => self.rows.iter().enumerate().for_each(|(cell, &row)| set(row as usize, cell)),
-            Some(rows) => {
-                for (at, &row) in rows.iter().enumerate() {
-                    self.cells_of(row).for_each(|cell| set(at, cell));
+        for (number, row) in rows.enumerate() {
+            for (column, text) in self.cells_of(row) {
+                see(row, column, text);
+                if let Some(&Some(at)) = places.get(column) {
+                    let text = str::from_utf8(text).map_err(|error| Error::Internal(error.to_string()))?;
+                    columns[at].get_or_insert_with(empty).set(number, text, &inputs[at].stored);
                 }
             }
         }
@@ -155,7 +181,7 @@ impl KeptPart {
         };
         let columns = Vec::from_iter(columns.into_iter().map(|column| column.map(finish)));
         let column = |input: &&Input| places[input.position].and_then(|at| columns[at].clone());
-        inputs.iter().map(|input| column(input).unwrap_or_else(|| nulls.clone())).collect()
+        Ok(inputs.iter().map(|input| column(input).unwrap_or_else(|| nulls.clone())).collect())
     }
 }
 
@@ -165,7 +191,10 @@ impl Table for KeptCells {
     }
 
     fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
-        Ok(self.part(part)?.columns(inputs, rows.map_or(self.sizes[part], <[_]>::len), rows))
+        match rows {
+            Some(rows) => self.part(part)?.columns(inputs, rows.iter().map(|&row| row as usize), |_, _, _| {}),
+            None => self.part(part)?.columns(inputs, 0..self.sizes[part], |_, _, _| {}),
+        }
     }
 
     fn lines(&self, hashed: &[&Input]) -> Option<Box<dyn Lines + '_>> {
@@ -187,12 +216,13 @@ impl Lines for KeptLines<'_> {
         let part = self.table.part(number)?;
         let seed = hashes.first().copied().unwrap_or_default();
         // A sum, since fields come in any order. Each column has its own seed, so values cannot trade places.
-        for ((&row, &column), text) in part.rows.iter().zip(&part.columns).zip(part.texts.values_iter()) {
-            if let Some(Some(place)) = self.places.get(column as usize) {
-                let term = xxh3_64_with_seed(text.as_bytes(), xxh3_64_with_seed(&place.to_le_bytes(), seed));
-                hashes[row as usize] = hashes[row as usize].wrapping_add(term);
+        let own_seed = |place: usize| xxh3_64_with_seed(&place.to_le_bytes(), seed);
+        let seeds = Vec::from_iter(self.places.iter().map(|place| place.map(own_seed)));
+        let batch = part.columns(inputs, 0..self.table.sizes[number], |row, column, text| {
+            if let Some(&Some(seed)) = seeds.get(column) {
+                hashes[row] = hashes[row].wrapping_add(xxh3_64_with_seed(text, seed));
             }
-        }
-        Ok((part.columns(inputs, self.table.sizes[number], None), part.texts.total_bytes_len()))
+        })?;
+        Ok((batch, part.cells.len()))
     }
 }

@@ -41,10 +41,12 @@ mod watched;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 pub use self::finding::{check_confined, local_files, table_kind};
 use self::partitions::{PartitionedStreams, Partitions};
 pub use self::titles::NO_KEY_ADVICE;
+use self::union::Union;
 use self::{address::Address, batches::Stream, watched::Watched};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
@@ -52,7 +54,7 @@ use crate::base::row_text::RowText;
 use crate::base::trace::Count;
 use crate::config::{FileFormat, FileSide};
 use crate::plan::Input;
-use crate::sources::parts::Table;
+use crate::sources::parts::SharedTable;
 use crate::table::frame::Spool;
 use crate::table::types::Column;
 
@@ -73,11 +75,28 @@ pub struct OpenFile {
 /// The ways in which an open file gives its rows.
 pub(super) enum FileContent {
     /// Parts that can be read in any order, and more than once.
-    Parts(Box<dyn Table + Send>),
+    Parts(SharedTable),
+    /// A table whose files are listed and opened once their rows are wanted.
+    #[cfg_attr(not(any(feature = "delta", feature = "iceberg")), expect(dead_code))]
+    Lake(Box<dyn Lake>),
     /// Files that can only be read from start to end.
     Streams(Vec<Box<dyn Stream>>),
     /// Such streams, with the columns that their folders name.
     PartitionedStreams(Box<PartitionedStreams>),
+}
+
+/// A snapshot of a Delta or Iceberg table.
+pub(super) trait Lake: Send + Sync {
+    /// Opens its data files, as a table from which any of these inputs can be read.
+    fn open(&self, inputs: &[&Input]) -> Result<StoredRows>;
+}
+
+/// A side's rows, ready to be read.
+#[derive(Clone)]
+pub struct StoredRows {
+    pub table: SharedTable,
+    /// The size of the files.
+    pub bytes: u64,
 }
 
 /// How much of a text file to read on opening it.
@@ -130,38 +149,40 @@ impl OpenFile {
         }
     }
 
-    /// Reads these inputs into a spool, where the files are streams or have a `where` or `computed` columns. Otherwise
-    /// the spool is empty, since the parts can be read where they are.
-    pub fn fetch(&self, inputs: &[&Input], control: &Control) -> Result<Spool> {
+    /// The rows, with these inputs. They are read into a spool where the files are streams, or have a `where` or
+    /// `computed` columns. Other files' parts are read where they are.
+    pub fn fetch(&self, inputs: &[&Input], control: &Control) -> Result<StoredRows> {
         let Some(shaping) = &self.shaping else { return self.fetch_stored(inputs, control) };
         let own = Vec::from_iter(inputs.iter().copied().filter(|input| shaping.is_own(input)));
-        let operands = self.fetch_stored(&Vec::from_iter(&shaping.read), control)?;
-        let stored = if own.is_empty() { Spool::default() } else { self.fetch_stored(&own, control)? };
-        shaping.apply(self.stored(&operands), self.stored(&stored), inputs, control)
+        let mut read = Vec::from_iter(&shaping.read);
+        // One download then serves both.
+        let is_lake = matches!(self.content, FileContent::Lake(_));
+        if is_lake {
+            read.extend(own.iter().filter(|input| shaping.read.iter().all(|other| other.position != input.position)));
+        }
+        let operands = self.fetch_stored(&read, control)?;
+        let stored = if own.is_empty() || is_lake { operands.clone() } else { self.fetch_stored(&own, control)? };
+        let shaped = shaping.apply(&*operands.table, &*stored.table, inputs, control)?;
+        Ok(StoredRows { table: Arc::new(shaped), bytes: stored.bytes })
     }
 
-    fn fetch_stored(&self, inputs: &[&Input], control: &Control) -> Result<Spool> {
-        let mut spool = Spool::default();
+    fn fetch_stored(&self, inputs: &[&Input], control: &Control) -> Result<StoredRows> {
+        let mut spool = Spool::for_a_side(control.memory);
         match &self.content {
-            FileContent::Parts(_) => {}
+            FileContent::Parts(table) => return Ok(StoredRows { table: table.clone(), bytes: self.bytes }),
+            FileContent::Lake(lake) => return lake.open(inputs),
             FileContent::Streams(streams) => {
+                let parts: Option<Vec<_>> = streams.iter().map(|stream| stream.parts()).collect::<Result<_>>()?;
+                if let Some(tables) = parts {
+                    let mut union = Union::default();
+                    tables.into_iter().for_each(|table| union.push_shared(table, (0..self.columns.len()).collect()));
+                    return Ok(StoredRows { table: Arc::new(union), bytes: self.bytes });
+                }
                 streams.iter().try_for_each(|stream| batches::read(&**stream, inputs, &mut spool, control))?;
             }
             FileContent::PartitionedStreams(streams) => streams.read(inputs, &mut spool, control)?,
         }
-        Ok(spool)
-    }
-
-    /// The table to read rows from, given what `fetch` gave.
-    pub fn table<'a>(&'a self, fetched: &'a Spool) -> &'a dyn Table {
-        if self.shaping.is_some() { fetched } else { self.stored(fetched) }
-    }
-
-    fn stored<'a>(&'a self, fetched: &'a Spool) -> &'a dyn Table {
-        match &self.content {
-            FileContent::Parts(table) => &**table,
-            FileContent::Streams(_) | FileContent::PartitionedStreams(_) => fetched,
-        }
+        Ok(StoredRows { table: Arc::new(spool), bytes: self.bytes })
     }
 }
 

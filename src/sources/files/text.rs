@@ -1,7 +1,5 @@
 //! A text file as UTF-8 that can be read at any offset.
 
-use std::io::Read;
-
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use positioned_io::ReadAt;
@@ -69,17 +67,6 @@ impl OpenText<'_> {
         let cause = "is not valid in the file's encoding, which is UTF-8 unless set. Name the encoding, as in \
                      `options: {encoding: windows-1252}`";
         Err(self.fault(offset + invalid_at as u64, cause))
-    }
-
-    /// Checks that all of the text is valid, and then gives a reader of it.
-    pub fn checked(&self, control: &Control) -> Result<impl Read + use<>> {
-        let mut offset = self.text.start;
-        let mut buffer = Vec::new();
-        while offset < self.text.end {
-            offset += self.read(offset, 1 << 20, &mut buffer)?.len() as u64;
-            control.cancel.check()?;
-        }
-        Ok(self.bytes.reader(self.text.start))
     }
 
     fn read_bytes(&self, offset: u64, length: usize, buffer: &mut Vec<u8>) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Several files as one table.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use polars::prelude::IdxSize;
 
@@ -8,7 +9,7 @@ use super::unreadable;
 use crate::base::error::Result;
 use crate::base::prose::listed;
 use crate::plan::Input;
-use crate::sources::parts::{Lines, Table};
+use crate::sources::parts::{Lines, SharedTable, Table};
 use crate::table::frame::Batch;
 use crate::table::types::{Column, Storage, Type};
 
@@ -77,7 +78,7 @@ impl SharedColumns {
 #[derive(Default)]
 pub struct Union {
     /// The tables, each with the place that every shared column has in it.
-    members: Vec<(Box<dyn Table + Send>, Vec<usize>)>,
+    members: Vec<(SharedTable, Vec<usize>)>,
     /// For each part, the member that has it and its number there.
     parts: Vec<(usize, usize)>,
     sizes: Vec<usize>,
@@ -85,10 +86,10 @@ pub struct Union {
 
 impl Union {
     pub fn push(&mut self, table: impl Table + Send + 'static, places: Vec<usize>) {
-        self.push_boxed(Box::new(table), places);
+        self.push_shared(Arc::new(table), places);
     }
 
-    pub fn push_boxed(&mut self, table: Box<dyn Table + Send>, places: Vec<usize>) {
+    pub fn push_shared(&mut self, table: SharedTable, places: Vec<usize>) {
         self.parts.extend((0..table.part_sizes().len()).map(|part| (self.members.len(), part)));
         self.sizes.extend(table.part_sizes());
         self.members.push((table, places));
@@ -112,6 +113,12 @@ impl Table for Union {
         let spelling = members.first()?.spelling();
         let are_alike = members.iter().all(|member| member.spelling() == spelling);
         are_alike.then(|| Box::new(UnionLines { union: self, members }) as _)
+    }
+
+    fn digest(&self, part: usize, input: &Input) -> Result<Option<u128>> {
+        let (member, part) = self.parts[part];
+        let (table, places) = &self.members[member];
+        with_moved(&[input], places, |inputs| table.digest(part, inputs[0]))
     }
 
     fn is_columnar(&self) -> bool {

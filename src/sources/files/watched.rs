@@ -62,7 +62,11 @@ impl Stamp {
 
 impl Watched {
     pub fn open(path: &Path, copies: &Copies, control: &Control) -> Result<Self> {
-        let name = path.display().to_string();
+        Self::open_as(path.display().to_string(), path, copies, control)
+    }
+
+    /// Opens a file that messages are to call by this name.
+    pub fn open_as(name: String, path: &Path, copies: &Copies, control: &Control) -> Result<Self> {
         let open = || -> io::Result<_> {
             let file = File::open(path)?;
             let metadata = file.metadata()?;

@@ -72,6 +72,20 @@ pub struct Dialect {
     pub hashes_utf16: bool,
     /// A hash of up to 60 bits to use in place of `hash`, for finding a join's rows again in the same backend.
     pub key_hash: Option<String>,
+    /// A hash of up to 60 bits that is cheaper than `key_hash`, and need only spread a hint's sample evenly.
+    pub sample_hash: Option<String>,
+    /// What follows a stored table's name, to read only about `{0}` percent of its blocks.
+    pub some_blocks: Option<String>,
+    /// How many rows so far, this one included, have a value for `{0}`. It must need no sort.
+    pub running_count: Option<String>,
+    /// The backend is one server or one file, so `auto` times it, and reads its rows where that beats checksums. Rows
+    /// that leave a warehouse or a cluster may be billed, and its first rows say little of its pace. It must take `LIMIT`.
+    #[serde(default)]
+    pub is_timed: bool,
+    /// Reading both tables is faster than the backend's own join, so `auto` does that.
+    #[serde(default)]
+    pub reads_faster_than_it_joins: bool,
+    pub column_hashes: Option<ColumnHashes>,
     /// Takes an integer as one bit of a word: the word's number, and an aggregate that counts a word's distinct bits.
     pub word_and_bits: Option<(String, String)>,
     /// A table's name, used as an expression, means its whole row even where a column has that name.
@@ -126,6 +140,26 @@ pub struct Dialect {
     pub declarations: declarations::Declarations,
     operations: HashMap<Op, Spelling>,
     types: Vec<types::TypeRule>,
+}
+
+/// The 64-bit hashes that `native_hash` combines. In each, `{0}` is the value, `{1}` a seed of 63 bits, and `{2}` the
+/// column's number. Two unequal values may share one only by chance. It may be NULL for NULL alone.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ColumnHashes {
+    /// The operator for exclusive or.
+    pub joined_by: String,
+    pub boolean: String,
+    /// For a value that fits 64 signed bits.
+    pub integer: String,
+    /// For a declared precision and scale.
+    pub decimal: String,
+    pub float: String,
+    pub text: String,
+    pub date: String,
+    /// For one with no zone.
+    pub timestamp: String,
+    pub other: String,
 }
 
 /// How a name or a literal is quoted. The text goes in place of `{0}`, with each character in `escapes` replaced.

@@ -137,7 +137,7 @@ operations! {
     Hash,
     /// The first 60 bits of the SHA-256 of a text's UTF-8, for a server with no MD5, such as MySQL 9.6.
     SpareHash,
-    /// A 60-bit hash of the values in `{0}` that only this same dialect computes alike.
+    /// A row's 60-bit hash, from its joined `column_hashes` in `{0}`. Only this same dialect computes it alike.
     NativeHash,
     /// The sum of 60-bit hashes, modulo 2^60. An aggregate.
     SumHashes,

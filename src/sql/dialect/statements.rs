@@ -22,7 +22,7 @@ pub struct SessionSetup {
     pub memory_limit: Option<String>,
     /// Keep a backend that runs in this process to the files in the folders that `{0}` lists.
     pub confine: Vec<String>,
-    /// A query that names the snapshot, and the statement with which another session joins `{0}`.
+    /// A query that names the snapshot if it can be shared, and the statement with which another session joins `{0}`.
     pub share_snapshot: Option<(String, String)>,
 }
 

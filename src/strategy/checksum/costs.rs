@@ -38,6 +38,8 @@ pub struct Costs {
     pub row_bytes: f64,
     /// The share of the rows that will not be cleared, where a trial has shown enough of them to tell.
     pub share: Option<f64>,
+    /// The share of the tables' bytes that narrowing should move, where a trial has shown that.
+    pub moved_share: f64,
 }
 
 /// What to do about some unequal buckets.
@@ -52,7 +54,7 @@ impl Costs {
     /// Guesses the costs from the column types, where no trial has read any row.
     pub fn of_types<'t>(rows: u64, types: impl Iterator<Item = &'t Type>) -> Self {
         let bytes = types.map(|ty| if *ty == Type::Text || ty.is_nested() { 12.0 } else { 5.0 });
-        Self { rows, row_bytes: ROW_OVERHEAD + bytes.sum::<f64>(), share: None }
+        Self { rows, row_bytes: ROW_OVERHEAD + bytes.sum::<f64>(), share: None, moved_share: 0.0 }
     }
 
     /// The size of a bucket whose sums, if they clear nothing, add only a few percent to a read.
@@ -75,6 +77,11 @@ impl Costs {
         let sizes =
             [2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, self.quiet_size()].into_iter().filter(|size| *size <= largest);
         sizes.map(with_size).fold(with_size(1.0), |best, next| if next.1 <= best.1 { next } else { best })
+    }
+
+    /// About the share of the rows that the first sums will leave to be summed again.
+    pub fn share_in_unequal_buckets(&self) -> f64 {
+        self.share.map_or(0.0, |share| 1.0 - (1.0 - share).powf(self.best(share).0))
     }
 
     pub fn first_modulus(&self) -> u64 {
@@ -132,7 +139,7 @@ mod tests {
     #[test]
     fn buckets_are_split_into_enough_parts_to_be_worth_the_scan() {
         for (count, size, occupied) in [(44_000, 6, 166_657), (20_000, 6, 166_657), (400_000, 10, 1_000_000)] {
-            let costs = Costs { rows: size * occupied, row_bytes: 120.0, share: None };
+            let costs = Costs { rows: size * occupied, row_bytes: 120.0, share: None, moved_share: 0.0 };
             let unequal = Unequal {
                 members: Vec::new(),
                 count,

@@ -2,7 +2,7 @@
 //!
 //! Each side sums its rows' hashes in buckets by key. It takes the open sides, and gives picks for the rows of the
 //! buckets whose sums differ. A `trial` chooses what is hashed, `narrowing` finds the buckets, and `halves` asks each
-//! side. Read this file first.
+//! side. Under `auto`, `pace` first times whether reading would be faster. Read this file first.
 
 mod cleared;
 mod costs;
@@ -10,6 +10,7 @@ mod fields;
 mod file_sums;
 mod halves;
 mod narrowing;
+mod pace;
 mod sums;
 mod trial;
 
@@ -17,6 +18,8 @@ pub use self::cleared::Cleared;
 use self::costs::Costs;
 pub use self::costs::FEWEST_BUCKETS;
 use self::halves::Halves;
+use self::pace::Pace;
+pub use self::pace::can_be_timed;
 pub use self::trial::shows_values;
 use super::choose::may_fall_back;
 use super::{Halt, Narrowed, Standing, Suspects, Unread};
@@ -29,7 +32,7 @@ use crate::findings::Recorder;
 use crate::plan::Plan;
 use crate::sides::{Job, OpenSide, OpenSides, Pick};
 use crate::sql::dialect::Op;
-use crate::sql::{Buckets, Checksum, Refusal, Scoping, SqlTable};
+use crate::sql::{Buckets, Checksum, Refusal, Scoping, SqlTable, Term};
 
 /// Under `auto`, tables up to this size are read: that takes fewer statements than hashing them.
 pub const SMALL_TABLE_ROWS: u64 = 10_000;
@@ -102,11 +105,27 @@ pub fn narrow(
     if may_fall_back(job.comparison) && rows <= SMALL_TABLE_ROWS {
         return Err(Halt::Refused(format!("tables of up to {} rows are simply read", grouped(SMALL_TABLE_ROWS))));
     }
-    reasons.extend(halves.checksum.opaque.iter().cloned());
+    let is_timed = may_fall_back(job.comparison) && can_be_timed(job.comparison);
+    let mut pace = is_timed.then(|| Pace::measure(&mut halves, rows)).transpose()?;
+    if let Some(Ok(pace)) = &pace {
+        refuse_if_slower(pace, None)?;
+    }
     let can_pick_rows = halves.can_pick_rows();
     let Some(costs) = plan_hashes(&mut halves, rows, can_pick_rows)? else {
+        reasons.append(&mut halves.checksum.opaque);
         return Ok(Err("too many rows of a sample differ".into()));
     };
+    match &mut pace {
+        Some(Ok(pace)) => {
+            if halves.checksum.terms.iter().any(|term| matches!(term, Term::Point(_) | Term::Apart)) {
+                pace.time_hashing(&mut halves)?;
+            }
+            reasons.push(refuse_if_slower(pace, Some(&costs))?);
+        }
+        Some(Err(why)) => reasons.push(std::mem::take(why)),
+        None => {}
+    }
+    reasons.append(&mut halves.checksum.opaque);
     let sums = match narrowing::run(&mut halves, costs, counted)? {
         Ok(sums) => sums,
         Err(why) => return Ok(Err(why)),
@@ -129,6 +148,12 @@ pub fn narrow(
         suspects: vec![Suspects { pick: Some(pick), standing: Standing::Unequal(Box::new(cleared)) }],
         listing: None,
     }))
+}
+
+/// Gives the forecast in words, unless reading every row should be faster.
+fn refuse_if_slower(pace: &Pace, costs: Option<&Costs>) -> Result<String, Halt> {
+    let forecast = pace.forecast(costs);
+    if forecast.favours_reading() { Err(Halt::Refused(forecast.to_string())) } else { Ok(forecast.to_string()) }
 }
 
 /// Chooses what each column adds to a row's hash. `None` where every row had better be read.

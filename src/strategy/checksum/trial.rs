@@ -63,7 +63,8 @@ pub fn run(halves: &mut Halves<'_>, rows: u64, most_listed: usize) -> Result<Opt
     let options = Vec::from_iter(plan.values.iter().zip(terms).map(|(column, term)| options(*term, column)));
     let trial = Trial::new(&fetched, plan, &options, tried.div_ceil(4 * TRIAL_ROWS))?;
     let misses = trial.choose_grids(&mut halves.checksum, plan, &options);
-    let mut costs = Costs { rows, row_bytes: ROW_OVERHEAD + trial.bytes.iter().sum::<f64>(), share: None };
+    let mut costs =
+        Costs { rows, row_bytes: ROW_OVERHEAD + trial.bytes.iter().sum::<f64>(), share: None, moved_share: 0.0 };
 
     let mut worst_first = Vec::from_iter((0..plan.values.len()).filter(|&at| misses[at].len() >= TELLING));
     worst_first.sort_by_key(|&at| std::cmp::Reverse(misses[at].len()));
@@ -84,6 +85,7 @@ pub fn run(halves: &mut Halves<'_>, rows: u64, most_listed: usize) -> Result<Opt
     }
     halves.trial_rows = Some(fetched);
     costs.share = (differing >= TELLING).then_some(share);
+    costs.moved_share = bytes / costs.row_bytes;
     Ok(Some(costs))
 }
 

@@ -121,9 +121,14 @@ fn is_alike(column: &ColumnPlan) -> bool {
     column.is_reflexive() && (source == target || column.inputs.source.stored == Type::Text)
 }
 
-/// Whether the column can be judged as it is stored, with no value to count as unparsed.
+/// Whether two rows that store the column alike match in it, with no value to count as unparsed.
+pub fn matches_as_stored(column: &ColumnPlan) -> bool {
+    is_alike(column) && !column.inputs.any(|input| input.can_fail() || input.is_loose)
+}
+
+/// Whether the column can be judged as it is stored, one value at a time.
 pub fn is_plain(column: &ColumnPlan) -> bool {
-    is_alike(column) && !column.inputs.any(|input| input.can_fail() || input.is_loose || input.stored.is_nested())
+    matches_as_stored(column) && !column.inputs.any(|input| input.stored.is_nested())
 }
 
 impl<'a> Fingerprinter<'a> {
@@ -239,6 +244,12 @@ impl<'a> Fingerprinter<'a> {
             return Ok(0);
         }
         self.note_method(at, column.matches_equals().then(String::new));
+        if !may_be_unparsed && column.comparator == Comparator::Never && !column.nulls_match {
+            // No value can match, so the hash need only differ from the other side's.
+            let term = mix(seed ^ side as u64);
+            hashes.iter_mut().for_each(|hash| *hash = hash.wrapping_add(term));
+            return Ok(0);
+        }
         if column.has_steps() && self.hashes_stored_too {
             add_values(&column.bare(), side, series, !seed, hashes)?;
         } else if column.has_steps() {
@@ -264,7 +275,14 @@ impl<'a> Fingerprinter<'a> {
         self.is_exact.load(Ordering::Relaxed)
     }
 
-    fn fill_keys(&self, side: Side, batch: &[Series], entries: &mut [Fingerprint], unparsed: &mut [u64]) -> Result<()> {
+    /// Sets each entry's key from the first columns of the batch, and counts their unparsed values.
+    pub fn fill_keys(
+        &self,
+        side: Side,
+        batch: &[Series],
+        entries: &mut [Fingerprint],
+        unparsed: &mut [u64],
+    ) -> Result<()> {
         let inputs: Vec<_> = self.plan.keys.iter().map(|key| &key.inputs[side]).collect();
         if inputs.is_empty() {
             return Ok(());

@@ -2,9 +2,10 @@
 //!
 //! It takes two tables and a sink. It gives the counts, and hands the differing rows to the sink. Each row is narrowed to
 //! a `fingerprint`: its key and a hash. Those are paired in order while the sides agree on one (`ordered`), and by key
-//! hash after that (`hashed`). Only the rows whose hashes differ are read again and compared (`rows`). Read this file
-//! first.
+//! hash after that (`hashed`). Only the rows whose hashes differ are read again and compared (`rows`). Parts that both
+//! sides store alike need none of that (`shared`). Read this file first.
 
+mod ascents;
 mod copies;
 mod culprits;
 pub mod examples;
@@ -12,9 +13,11 @@ mod fingerprint;
 mod hashed;
 mod ordered;
 mod partitions;
+mod plain;
 mod rereads;
 mod rows;
 mod scan;
+mod shared;
 mod stored;
 mod stripes;
 
@@ -25,6 +28,7 @@ use self::hashed::{ByKey, Repeats, Suspect};
 pub use self::partitions::Partitions;
 use self::rereads::Rereads;
 use self::scan::Scan;
+use self::shared::{OtherParts, SharedPart};
 pub use self::stored::mix;
 use self::stripes::Stripes;
 use crate::base::control::{Control, Event};
@@ -52,13 +56,24 @@ pub fn find(plan: &Plan, tables: Pair<&dyn Table>, job: Job<'_>) -> Result<Findi
 pub fn compare(plan: &Plan, tables: Pair<&dyn Table>, sink: &mut dyn Sink, control: &Control) -> Result<Tally> {
     control.tell(Event::Phase("Pairing rows"));
     let mut tally = Tally { rows: tables.map(|table| table.rows() as u64), ..Tally::new(plan) };
-    let rereads = match plan.keying {
-        Keying::Unique => compare_by_key(plan, tables, &mut tally, sink, control)?,
-        Keying::Repeated | Keying::Keyless => copies::compare(plan, tables, &mut tally, sink, control)?,
+    Side::BOTH.into_iter().try_for_each(|side| scan::check_size(side, tables[side]))?;
+    let fingerprinter = (plan.keying == Keying::Unique).then(|| Fingerprinter::new(plan, tables, control.memory));
+    let shared = match &fingerprinter {
+        Some(fingerprinter) => shared::find(fingerprinter, tables, control)?,
+        None => Vec::new(),
     };
-    Side::BOTH.into_iter().try_for_each(|side| list_unpaired(plan, side, tables[side], &rereads, sink, control))?;
+    let others = Pair::from_fn(|side| OtherParts::new(tables[side], side, &shared));
+    let others = if shared.is_empty() { tables } else { others.as_ref().map(|others| others as &dyn Table) };
+    let rereads = match &fingerprinter {
+        Some(fingerprinter) => {
+            let parts = Parts { whole: tables, shared: &shared, others };
+            compare_by_key(fingerprinter, parts, &mut tally, sink, control)?
+        }
+        None => copies::compare(plan, tables, &mut tally, sink, control)?,
+    };
+    Side::BOTH.into_iter().try_for_each(|side| list_unpaired(plan, side, others[side], &rereads, sink, control))?;
     if let Some(evidence) = sink.evidence() {
-        examples::add_unpaired(plan, tables, &rereads, &tally, &mut evidence.examples)?;
+        examples::add_unpaired(plan, others, &rereads, &tally, &mut evidence.examples)?;
         Side::BOTH
             .into_iter()
             .try_for_each(|side| examples::add_usual(plan, side, tables[side], &mut evidence.examples))?;
@@ -67,17 +82,28 @@ pub fn compare(plan: &Plan, tables: Pair<&dyn Table>, sink: &mut dyn Sink, contr
     Ok(tally)
 }
 
-/// Counts everything, and hands over the changed rows. Returns where the unpaired ones are.
+/// Two tables, cut into the parts that they share and all the others.
+struct Parts<'a> {
+    whole: Pair<&'a dyn Table>,
+    shared: &'a [SharedPart],
+    others: Pair<&'a dyn Table>,
+}
+
+/// Counts everything, and hands over the changed rows. Returns where the unpaired ones are among the other parts.
 fn compare_by_key(
-    plan: &Plan,
-    tables: Pair<&dyn Table>,
+    fingerprinter: &Fingerprinter<'_>,
+    Parts { whole, shared, others: tables }: Parts<'_>,
     tally: &mut Tally,
     sink: &mut dyn Sink,
     control: &Control,
 ) -> Result<Rereads> {
+    let plan = fingerprinter.plan();
+    let shared_ascents = shared::compare(shared, fingerprinter, whole, tally, sink, control)?;
     let rows = tables.map(Table::rows);
-    let fingerprinter = Fingerprinter::new(plan, tables, control.memory);
-    let mut scans = Pair::try_from_fn(|side| Scan::new(side, tables[side], &fingerprinter, control))?;
+    if !shared.is_empty() {
+        tracing::info!("Paired {} rows in parts that both sides store alike", whole.source.rows() - rows.source);
+    }
+    let mut scans = Pair::try_from_fn(|side| Scan::new(side, tables[side], fingerprinter, control))?;
     let mut by_key = Pair::from_fn(|_| ByKey::new(rows.source.max(rows.target), control));
 
     let mut in_order = 0;
@@ -107,21 +133,21 @@ fn compare_by_key(
         Rereads::new(rows, scans.as_ref().map(|scan| Stripes::new(&scan.sizes, plan.width())), control.memory);
     let (rereads, repeats) = join(by_key, rereads, tally, control)?;
     for side in Side::BOTH {
-        tally.unparsed[side].clone_from(&scans[side].unparsed);
-        check_parsed_keys(plan, side, &tally.unparsed[side], |at| {
-            examples::unparsed_key(plan, side, tables[side], at)
-        })?;
-        // The rows that paired in order are in no partition.
-        let is_unchecked = in_order > 0 && !scans[side].is_ascending;
-        let repeats = if is_unchecked { count_repeats(plan, side, tables, control)? } else { repeats[side] };
+        tally.unparsed[side].iter_mut().zip(&scans[side].unparsed).for_each(|(all, some)| *all += some);
+        check_parsed_keys(plan, side, &tally.unparsed[side], |at| examples::unparsed_key(plan, side, whole[side], at))?;
+        // The rows that paired in order, or in shared parts, are in no partition.
+        let mut ascents = std::mem::take(&mut scans[side].ascents);
+        ascents.append(&shared_ascents);
+        let is_unchecked = (in_order > 0 || !shared.is_empty()) && !ascents.are_apart();
+        let repeats = if is_unchecked { count_repeats(plan, side, whole, control)? } else { repeats[side] };
         if let Some(row) = repeats.first_row {
-            return Err(repeated_keys(plan, side, repeats.count, Some(key_on(plan, side, tables[side], row)?)));
+            return Err(repeated_keys(plan, side, repeats.count, Some(key_on(plan, side, whole[side], row)?)));
         }
     }
 
     (0..plan.values.len()).filter(|&at| fingerprinter.hides_forgiven(at)).for_each(|at| tally.forgive(at, None));
     control.tell(Event::Phase("Comparing the rows that differ"));
-    compare_suspects(&fingerprinter, tables, &rereads, tally, sink, control)?;
+    compare_suspects(fingerprinter, tables, &rereads, tally, sink, control)?;
     Ok(rereads)
 }
 

@@ -7,13 +7,12 @@ use polars::prelude::{InitHashMaps, PlHashMap};
 use rayon::prelude::*;
 
 use super::fingerprint::{Fingerprint, is_plain};
+use super::plain::{self, PlainColumn};
 use super::scan::Scan;
-use super::stored::{self, Run};
+use super::stored::Run;
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
-use crate::plan::cell_pairs::CellPairs;
-use crate::plan::{Comparator, Plan};
-use crate::table::types::Type;
+use crate::plan::Plan;
 
 /// What became of the first rows that were pending.
 #[derive(Default)]
@@ -29,14 +28,6 @@ pub struct Alignment {
     pub forgiven: Vec<(usize, u64)>,
 }
 
-/// What some runs hold in one plain column.
-struct PlainColumn {
-    column: usize,
-    differing: Vec<Pair<u32>>,
-    /// The source's rows that match only through the column's rule.
-    forgiven: Vec<u32>,
-}
-
 /// Pairs the pending rows that line up. `None` where so few do that hashing is faster.
 pub fn align(plan: &Plan, scans: &Pair<Scan<'_>>) -> Result<Option<Alignment>> {
     let entries = scans.as_ref().map(|scan| scan.pending.as_slice());
@@ -46,12 +37,7 @@ pub fn align(plan: &Plan, scans: &Pair<Scan<'_>>) -> Result<Option<Alignment>> {
     }
     if scans.source.defers {
         let checked = check_plain_columns(plan, scans, &alignment.runs)?;
-        alignment.suspects.extend(checked.iter().flat_map(|checked| &checked.differing));
-        alignment.suspects.sort_by_key(|pair| pair.source);
-        alignment.suspects.dedup();
-        let is_settled = |row: &&u32| alignment.suspects.binary_search_by_key(*row, |pair| pair.source).is_err();
-        let count = |checked: &PlainColumn| (checked.column, checked.forgiven.iter().filter(is_settled).count() as u64);
-        alignment.forgiven = checked.par_iter().map(count).collect();
+        alignment.forgiven = plain::add_suspects(&checked, &mut alignment.suspects);
     }
     // These wait, so that each of their parts is read again once, and not in every round.
     let must_wait = |pair: &mut Pair<u32>| Side::BOTH.into_iter().any(|side| !scans[side].has_at_hand(pair[side]));
@@ -106,30 +92,8 @@ fn check_plain_columns(plan: &Plan, scans: &Pair<Scan<'_>>, runs: &[Run]) -> Res
         }
     }
     let in_meeting = |(at, (firsts, runs)): (usize, &(Pair<usize>, Vec<Run>))| {
-        let column = &plan.values[at];
-        let mut pairs = Vec::new();
-        let mut forgiven = Vec::new();
         let series = Pair::from_fn(|side| &scans[side].holding(firsts[side]).0[plan.keys.len() + at]);
-        stored::compare(series, runs, |rows| pairs.push(rows))?;
-        // A rule may forgive every row, and then no other column need be gathered for them.
-        let has_rules = column.comparator != Comparator::Equal || !column.inputs.source.steps.is_empty();
-        if has_rules && !pairs.is_empty() {
-            let bare = column.bare();
-            let mut buffers = Pair::default();
-            let cells = CellPairs::new(column, series)?;
-            let as_stored = CellPairs::new(&bare, series)?;
-            // Two texts that are stored differently are not equal.
-            let is_text = series.all(|series| series.dtype().is_string()) && column.inputs.source.stored == Type::Text;
-            pairs.retain(|rows| {
-                let is_match = cells.matches(*rows, &mut buffers);
-                if is_match && (is_text || !as_stored.matches(*rows, &mut buffers)) {
-                    forgiven.push((firsts.source + rows.source) as u32);
-                }
-                !is_match
-            });
-        }
-        let differing = pairs.into_iter().map(|rows| Pair::from_fn(|side| (firsts[side] + rows[side]) as u32));
-        Ok(PlainColumn { column: at, differing: differing.collect(), forgiven })
+        PlainColumn::check((at, &plan.values[at]), series, runs, *firsts)
     };
     let plain = (0..plan.values.len()).into_par_iter().filter(|&at| is_plain(&plan.values[at]));
     plain.flat_map(|at| meetings.par_iter().map(move |meeting| (at, meeting))).map(in_meeting).collect()

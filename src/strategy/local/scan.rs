@@ -5,7 +5,8 @@ use std::ops::Range;
 use polars::prelude::IdxSize;
 use rayon::prelude::*;
 
-use super::fingerprint::{Fingerprint, Fingerprinter, Key, Size};
+use super::ascents::Ascents;
+use super::fingerprint::{Fingerprint, Fingerprinter, Size};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::pair::Side;
@@ -28,9 +29,7 @@ pub struct Scan<'a> {
     kept: Vec<KeptPart>,
     /// The pending hashes leave out the plain columns.
     pub defers: bool,
-    last_key: Option<Key>,
-    /// Every key so far is above the one before it, so none repeats.
-    pub is_ascending: bool,
+    pub ascents: Ascents,
     /// How many values of each key and compared column are unparsed.
     pub unparsed: Vec<u64>,
     /// The rows of each part that was read, and their size.
@@ -43,6 +42,17 @@ struct KeptPart {
     batch: Batch,
 }
 
+/// Fails for a table whose rows cannot be numbered in 32 bits.
+pub fn check_size(side: Side, table: &dyn Table) -> Result<()> {
+    if u32::try_from(table.rows()).is_err() {
+        return Err(Error::Config(format!(
+            "The {side} has {} rows, more than a local comparison can hold. Compare it in its database, or in slices.",
+            table.rows()
+        )));
+    }
+    Ok(())
+}
+
 impl<'a> Scan<'a> {
     pub fn new(
         side: Side,
@@ -50,12 +60,6 @@ impl<'a> Scan<'a> {
         fingerprinter: &'a Fingerprinter<'a>,
         control: &'a Control,
     ) -> Result<Self> {
-        if u32::try_from(table.rows()).is_err() {
-            return Err(Error::Config(format!(
-                "The {side} has {} rows, more than a local comparison can hold. Compare it in its database, or in slices.",
-                table.rows()
-            )));
-        }
         Ok(Self {
             side,
             table,
@@ -66,8 +70,7 @@ impl<'a> Scan<'a> {
             pending: Vec::new(),
             kept: Vec::new(),
             defers: fingerprinter.can_defer,
-            last_key: None,
-            is_ascending: true,
+            ascents: Ascents::default(),
             unparsed: vec![0; fingerprinter.plan().width()],
             sizes: Vec::new(),
         })
@@ -131,19 +134,15 @@ impl<'a> Scan<'a> {
         let fill = |(part, first_row, entries): (usize, usize, &mut [Fingerprint])| {
             self.control.advance(entries.len())?;
             let read = self.fingerprinter.fill(self.side, self.table, part, entries, self.defers)?;
-            Ok((part, first_row..first_row + entries.len(), read))
+            let ascents = Ascents::of_part(entries.iter().map(Fingerprint::key));
+            Ok((part, first_row..first_row + entries.len(), read, ascents))
         };
         let parts = parts.into_par_iter().filter(|(.., entries)| !entries.is_empty());
-        for (part, rows, read) in parts.map(fill).collect::<Result<Vec<_>>>()? {
+        for (part, rows, read, ascents) in parts.map(fill).collect::<Result<Vec<_>>>()? {
+            self.ascents.append(&ascents);
             self.sizes.push((rows.clone(), read.size));
             self.kept.extend(read.batch.map(|batch| KeptPart { part, rows, batch }));
             self.unparsed.iter_mut().zip(read.unparsed).for_each(|(total, count)| *total += count);
-        }
-
-        if self.is_ascending {
-            let keys = self.pending[earlier..].iter().map(Fingerprint::key);
-            self.is_ascending = self.last_key.into_iter().chain(keys).is_sorted_by(|before, key| before < key);
-            self.last_key = self.pending[earlier..].last().map(Fingerprint::key).or(self.last_key);
         }
         Ok(())
     }

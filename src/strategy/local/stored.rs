@@ -106,7 +106,7 @@ fn compare_whole(columns: Pair<&Series>, runs: &[Run], mut differs: impl FnMut(P
         _ if source_layout != target_layout => each_row(runs, differs, |_| false),
         DataType::Null => {}
         DataType::Boolean => cells!(bool),
-        DataType::String => cells!(str),
+        DataType::String => texts(Pair::new(source.str()?, target.str()?), runs, differs),
         DataType::Binary => cells!(binary),
         DataType::Int32 => numbers(Pair::new(source.i32()?, target.i32()?), runs, differs),
         DataType::Int64 => numbers(Pair::new(source.i64()?, target.i64()?), runs, differs),
@@ -127,6 +127,18 @@ fn each_row(runs: &[Run], differs: &mut impl FnMut(Pair<usize>), is_same: impl F
             .filter(|&rows| !is_same(rows))
             .for_each(&mut *differs);
     }
+}
+
+fn texts(columns: Pair<&StringChunked>, runs: &[Run], differs: &mut impl FnMut(Pair<usize>)) {
+    let Pair { source, target } = columns.map(|column| column.downcast_as_array());
+    each_row(runs, differs, |rows| {
+        // A short text is held whole in its view.
+        let view = source.views()[rows.source];
+        if view.is_inline() && view.as_u128() == target.views()[rows.target].as_u128() {
+            return source.is_null(rows.source) == target.is_null(rows.target);
+        }
+        source.get(rows.source) == target.get(rows.target)
+    });
 }
 
 fn numbers<T: PolarsNumericType<Native: Pod>>(

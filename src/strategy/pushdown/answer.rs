@@ -11,8 +11,11 @@ use crate::base::pair::{Pair, Side};
 use crate::config::Keying;
 use crate::findings::digests::ValueHashes;
 use crate::findings::{Detail, Differences, Kind, Recorder, RowSet, Tally, segment_label};
+use crate::plan::ColumnPlan;
+use crate::plan::paired_forms::PairedForms;
+use crate::sides::KeySet;
 use crate::sides::keys::{count, sum_over};
-use crate::sql::{ForgivenLayout, Grouped, JoinLayout, Listed};
+use crate::sql::{FEW_DIFFERING, ForgivenLayout, Grouped, JoinLayout, Listed};
 use crate::table::frame::{self, Batch, Cells};
 use crate::table::types::Type;
 use crate::table::value::Value;
@@ -36,7 +39,12 @@ pub struct Answer {
     keys_may_repeat: bool,
     /// The key hashes of the differing rows, while they are wanted and few enough.
     pub listed: Option<Hashes>,
+    /// The keys of those rows, while they are few. There are none where rows are best found by their hashes.
+    pub listed_keys: Option<KeySet>,
+    key_columns: Vec<ColumnPlan>,
     most_listed: usize,
+    /// The join lists only its first differing rows.
+    is_bounded: bool,
     /// Past `most_listed` the lowest hashes are kept, where otherwise all are dropped.
     lists_lowest: bool,
     /// The changed rows' keys and key hashes, to take a keys-only run's preview from.
@@ -80,6 +88,8 @@ impl Answer {
             keys.types.extend([Type::INT64, Type::INT64]);
             keys
         });
+        let has_plain_keys = plan.keying == Keying::Unique && !plan.keys.iter().any(ColumnPlan::has_steps);
+        let finds_by_keys = request.keep == Keep::Hashes && has_plain_keys && !plan.is_scoped();
         Ok(Self {
             layout,
             keep: request.keep,
@@ -88,13 +98,16 @@ impl Answer {
             unpaired_aside: Pair::default(),
             undecided: Undecided::default(),
             most_undecided: match request.listed() {
-                Listed::Nothing => 0,
+                Listed::Nothing | Listed::FirstDiffering => 0,
                 _ => Allowance::new(table, *job).most_listed,
             },
             set_aside: request.undecided.as_ref().map(|undecided| undecided.hashes.clone()).unwrap_or_default(),
             keys_may_repeat: plan.keying != Keying::Unique,
             listed: (request.keep == Keep::Hashes).then(Hashes::default),
+            listed_keys: finds_by_keys.then(KeySet::default),
+            key_columns: plan.keys.clone(),
             most_listed: most_whole_rows.unwrap_or_else(|| most_listed(table)),
+            is_bounded: request.is_for_hints,
             lists_lowest: most_whole_rows.is_some(),
             candidates,
         })
@@ -122,7 +135,10 @@ impl Answer {
             match self.keep {
                 Keep::Counts => {}
                 Keep::Keys => self.record(kind, &frame::take(batch, &rows)?, types)?,
-                Keep::Hashes => self.list(kind, &rows, &cells)?,
+                Keep::Hashes => {
+                    self.list(kind, &rows, &cells)?;
+                    self.list_keys(kind, &rows, batch)?;
+                }
             }
         }
         Ok(())
@@ -204,13 +220,28 @@ impl Answer {
                 continue;
             }
             for &row in rows {
-                listed[side].insert(count(&cells[self.layout.key_hashes[holder]].get(row as usize))?);
+                let hash = cells[self.layout.key_hashes[holder]].get(row as usize);
+                if hash.is_null() && self.is_bounded {
+                    // This group is all the rows past the bound.
+                    self.listed = None;
+                    return Ok(());
+                }
+                listed[side].insert(count(&hash)?);
                 if self.lists_lowest && listed[side].len() > self.most_listed {
                     listed[side].pop_last();
                 }
             }
         }
         self.listed.take_if(|listed| listed.any(|hashes| hashes.len() > self.most_listed));
+        Ok(())
+    }
+
+    fn list_keys(&mut self, kind: Kind, rows: &[IdxSize], batch: &[Series]) -> Result<()> {
+        self.listed_keys.take_if(|keys| (keys.digests().len() + rows.len()) as u64 > FEW_DIFFERING);
+        let Some(listed) = &mut self.listed_keys else { return Ok(()) };
+        let shown = frame::take(&batch[self.layout.keys[kind.side()].clone()], rows)?;
+        let keys = PairedForms::shown(&self.key_columns, kind.side(), &shown)?;
+        keys.digests(rows.len()).enumerate().for_each(|(row, digest)| listed.insert(digest, || keys.values(row)));
         Ok(())
     }
 

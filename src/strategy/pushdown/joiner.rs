@@ -1,6 +1,7 @@
 //! Runs the join once, listing as much as a request asks for.
 
 use super::answer::Answer;
+use super::suspects::{MOST_ROWS_FOR_HINTS, wants_rows_for_hints};
 use super::undecided::Undecided;
 use super::{Checked, listing, most_whole_rows, refusing};
 use crate::base::control::Event;
@@ -32,6 +33,8 @@ pub struct Request {
     /// The backend is to fill the results table, which then needs no key from here.
     pub lists_in_place: bool,
     pub lists_undecided: bool,
+    /// Only hints want the differing rows, so the join lists no more than a few.
+    pub is_for_hints: bool,
     /// What an earlier join left undecided. This one sets all the rows of those keys aside.
     pub undecided: Option<Undecided>,
 }
@@ -64,11 +67,19 @@ impl Keep {
 
 impl Request {
     pub fn new(plan: &Plan, job: Job<'_>, lists_in_place: bool) -> Self {
-        Self { keep: Keep::new(plan, job, lists_in_place), lists_in_place, lists_undecided: false, undecided: None }
+        Self {
+            keep: Keep::new(plan, job, lists_in_place),
+            lists_in_place,
+            lists_undecided: false,
+            is_for_hints: false,
+            undecided: None,
+        }
     }
 
     pub fn listed(&self) -> Listed {
-        if self.keep != Keep::Counts || self.undecided.is_some() {
+        if self.is_for_hints {
+            Listed::FirstDiffering
+        } else if self.keep != Keep::Counts || self.undecided.is_some() {
             Listed::Differing
         } else if self.lists_undecided {
             Listed::Undecided
@@ -103,6 +114,25 @@ impl<'a> Joiner<'a> {
 
     pub fn can_list_undecided(&self) -> bool {
         self.compile(&self.plan, Listed::Undecided).is_ok()
+    }
+
+    /// The request, changed so that its join also lists the few rows that hints need, which spares a second join.
+    /// `None` where the backend cannot bound that list, or the tables may be too large for hints.
+    pub fn with_hints(&self, request: &Request, sides: &mut OpenSides) -> Result<Option<Request>> {
+        let is_plain = self.plan.keying == Keying::Unique && self.plan.segments.is_empty();
+        if !is_plain || request.listed() != Listed::Nothing || !wants_rows_for_hints(self.job) {
+            return Ok(None);
+        }
+        if self.compile(&self.plan, Listed::FirstDiffering).is_err() || self.numberings().is_none() {
+            return Ok(None);
+        }
+        let rows = match self.checked.keys.source.rows {
+            Some(rows) => Some(rows),
+            None => sides.shared_connection()?.row_estimate(&self.checked.tables.source.relation)?,
+        };
+        // An estimate may be a little off.
+        let is_small = rows.is_none_or(|rows| rows <= MOST_ROWS_FOR_HINTS + MOST_ROWS_FOR_HINTS / 10);
+        Ok(is_small.then(|| Request { keep: Keep::Hashes, is_for_hints: true, ..request.clone() }))
     }
 
     /// How each side's rows are found by the hashes that the join lists. `None` for tables that are too wide for that.
@@ -158,7 +188,7 @@ impl<'a> Joiner<'a> {
         if statement.is_one_row && !has_answer {
             return Err(keys::missing_count().into());
         }
-        if request.listed() == Listed::Nothing && answer.undecided().is_some() {
+        if matches!(request.listed(), Listed::Nothing | Listed::FirstDiffering) && answer.undecided().is_some() {
             // Other rows were set aside with the undecided ones, and another join follows.
             return Ok(answer);
         }

@@ -15,7 +15,7 @@ mod undecided;
 use self::answer::Answer;
 pub use self::checked::Checked;
 use self::joiner::{Joiner, Keep, Request};
-pub use self::suspects::{FEW_DIFFERING, MOST_ROWS_FOR_HINTS, check_no_row_is_needed, is_unattended, most_whole_rows};
+pub use self::suspects::{MOST_ROWS_FOR_HINTS, check_no_row_is_needed, is_unattended, most_whole_rows};
 use self::undecided::{Allowance, Undecided};
 use super::{Halt, Narrowed};
 use crate::base::control::Event;
@@ -78,7 +78,18 @@ impl Pushdown {
         let may_fetch = Allowance::new(&checked.tables.source, job).rows > 0;
         request.lists_undecided = self.join.may_be_undecided && may_fetch && joiner.can_list_undecided();
 
+        let mut hinted = None;
+        if let Some(with_hints) = joiner.with_hints(&request, sides)? {
+            // Its list may lack some undecided rows. Only extreme values are such, so the plain join then starts afresh.
+            hinted = Some(joiner.run(sides, &with_hints)?).filter(|answer| answer.undecided().is_none());
+            if hinted.is_some() {
+                request = with_hints;
+            }
+        }
         let answer = loop {
+            if let Some(answer) = hinted {
+                break answer;
+            }
             let answer = joiner.run(sides, &request)?;
             match follow_up(&joiner, sides, &request, &answer)? {
                 Some(next) => request = next,

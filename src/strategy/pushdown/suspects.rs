@@ -12,13 +12,12 @@ use crate::config::Keying;
 use crate::findings::{Detail, Recorder, RowSet};
 use crate::plan::Plan;
 use crate::sides::keys::count;
-use crate::sides::{Job, MOST_LISTED_KEYS, OpenSides, Pick};
+use crate::sides::{Job, KeySet, MOST_LISTED_KEYS, OpenSides, Pick};
+use crate::sql::FEW_DIFFERING;
 use crate::strategy::{Narrowed, Standing, Suspects, Unread};
 
 /// Past this many rows, the further scans for hints take too long for something that was not asked for.
 pub const MOST_ROWS_FOR_HINTS: u64 = 1_000_000;
-/// Up to this many differing rows are all read for hints. Of more, a sample of the tables shows enough.
-pub const FEW_DIFFERING: u64 = 2000;
 
 /// How many whole rows may leave a keys-only run with no key, where a row's key is its values. `None` for any other run.
 pub fn most_whole_rows(plan: &Plan, job: Job<'_>) -> Option<usize> {
@@ -46,27 +45,34 @@ pub fn is_unattended(job: Job<'_>) -> bool {
     job.needs.fills_results && job.needs.detail < Detail::Rows
 }
 
+pub(super) fn wants_rows_for_hints(job: Job<'_>) -> bool {
+    job.needs.wants_evidence() && job.needs.may_leave == MayLeave::Rows && !is_unattended(job)
+}
+
 /// Whether the differing rows are few enough to be read just for hints.
 pub(super) fn are_worth_hints(answer: &Answer, job: Job<'_>) -> bool {
     let tally = &answer.tally;
-    let is_wanted = job.needs.wants_evidence() && job.needs.may_leave == MayLeave::Rows && !is_unattended(job);
     let may_differ = tally.differing() + answer.undecided().map_or(0, |undecided| undecided.rows);
     let may_fail = may_differ as f64 > job.comparison.passing.threshold * tally.rows.source as f64;
     let is_cheap = tally.differing() <= FEW_DIFFERING && tally.rows.all(|rows| *rows <= MOST_ROWS_FOR_HINTS);
-    is_wanted && tally.differing() > 0 && may_fail && is_cheap
+    wants_rows_for_hints(job) && tally.differing() > 0 && may_fail && is_cheap
 }
 
 pub(super) fn of_answer(
-    answer: Answer,
-    request: Request,
+    mut answer: Answer,
+    mut request: Request,
     joiner: &Joiner<'_>,
     sides: &mut OpenSides,
     plan: &Plan,
     listing: Option<String>,
 ) -> Result<Narrowed> {
+    if request.is_for_hints && !are_worth_hints(&answer, joiner.job) {
+        request.keep = Keep::Counts;
+        answer.listed = None;
+    }
     let job = Job { needs: request.needs(joiner.job), ..joiner.job };
     let undecided = request.undecided.or_else(|| answer.undecided().cloned());
-    let Answer { tally, mut recorder, listed, candidates, .. } = answer;
+    let Answer { tally, mut recorder, listed, listed_keys, candidates, .. } = answer;
     let may_read_rows = job.needs.may_leave == MayLeave::Rows;
     let is_listed_whole = match most_whole_rows(plan, job) {
         Some(most) => request.keep == Keep::Hashes && tally.differing() <= most as u64,
@@ -74,7 +80,13 @@ pub(super) fn of_answer(
     };
 
     let mut wanted = Vec::new();
-    if let Some(hashes) = listed {
+    let mut suspects = Vec::new();
+    let findable = listed_keys.filter(|keys| listed.is_some() && is_listed_whole && can_find(keys, joiner));
+    if let Some(keys) = findable.filter(|_| undecided.is_none()) {
+        let keys = Arc::new(keys);
+        let pick = Some(Pair::from_fn(|_| Pick::Keys(keys.clone())));
+        suspects.push(Suspects { pick, standing: Standing::Differing });
+    } else if let Some(hashes) = listed {
         wanted.push((hashes, if is_listed_whole { Standing::Differing } else { Standing::Previewed }));
     } else if request.keep == Keep::Hashes {
         // Reading both tables beats listing so many keys.
@@ -89,7 +101,6 @@ pub(super) fn of_answer(
     }
     wanted.retain(|(hashes, _)| hashes.any(|hashes| !hashes.is_empty()));
 
-    let mut suspects = Vec::new();
     if !wanted.is_empty() {
         let numberings = match joiner.numberings() {
             Some(numberings) => numberings.map(Arc::new),
@@ -113,6 +124,12 @@ pub(super) fn of_answer(
         unread: if is_listed_whole { Unread::MatchingRows } else { Unread::DifferingRows },
         listing,
     })
+}
+
+/// Whether both sides can be asked for these keys by their values. An index serves that, and a hash takes a scan.
+fn can_find(keys: &KeySet, joiner: &Joiner<'_>) -> bool {
+    let can_list = |side: Side| keys.can_narrow(&joiner.plan, side, &joiner.checked.tables[side]);
+    !keys.digests().is_empty() && Side::BOTH.into_iter().all(can_list)
 }
 
 const TOO_WIDE: &str = "The tables are too wide to fetch only some of their rows. Remove `pushdown_sample_rows`, or \

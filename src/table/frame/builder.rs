@@ -144,7 +144,7 @@ fn count(value: &Value<'_>, ty: &Type) -> Option<i64> {
 
 /// A value as a column's buffer holds it. Instants count from 1970.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+#[cfg_attr(not(feature = "default"), allow(dead_code))]
 pub enum Bare<'a> {
     Text(&'a str),
     Integer(i64),
@@ -196,6 +196,10 @@ impl BatchBuilder {
             (Bare::Text(text), Buffer::Text(buffer), Type::Text) => {
                 self.bytes += text.len();
                 buffer.append_value(text);
+            }
+            (Bare::Text(text), Buffer::Int64(buffer), Type::Date | Type::Timestamp { .. }) => {
+                let Some(count) = Value::try_read(text, ty).and_then(|value| count(&value, ty)) else { return false };
+                buffer.append_value(count);
             }
             (Bare::Integer(number), Buffer::Int64(buffer), Type::Integer { .. }) => buffer.append_value(number),
             (Bare::Double(number), Buffer::Float64(buffer), _) => buffer.append_value(number),

@@ -17,7 +17,7 @@ use polars::prelude::*;
 pub use builder::{Bare, BatchBuilder, ColumnBuilder};
 pub use cells::Cells;
 pub use scratch::{Scratch, unusable as unusable_scratch};
-pub use spool::Spool;
+pub use spool::{SPOOL_MEMORY_BYTES, Spool};
 
 use crate::base::error::Result;
 use crate::table::types::Type;

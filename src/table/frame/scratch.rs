@@ -5,7 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use bytes::Bytes;
 use polars_io::mmap::MmapBytesReader;
+use polars_utils::mmap::MMapSemaphore;
 use positioned_io::{SizeCursor, Slice};
 
 use crate::base::error::{Error, Result};
@@ -29,6 +31,14 @@ impl Scratch {
         let file = self.with_file(|file| file.try_clone())?;
         let slice = Slice::new(file, range.start, Some(range.end - range.start));
         read(ScratchSlice(SizeCursor::new(slice))).map_err(unusable)
+    }
+
+    /// Maps a range into memory. Only the pages that are then touched are read.
+    pub fn mapped(&self, range: &Range<u64>) -> Result<Bytes> {
+        let mut options = memmap2::MmapOptions::new();
+        options.offset(range.start).len((range.end - range.start) as usize);
+        let map = |file: &mut File| MMapSemaphore::new_from_file_with_options(file, options).map_err(io::Error::other);
+        self.with_file(map).map(Bytes::from_owner)
     }
 
     fn with_file<T>(&self, act: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {

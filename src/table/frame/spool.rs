@@ -8,19 +8,21 @@ use polars_io::prelude::{IpcReader, IpcWriter, SerReader, SerWriter};
 
 use super::{Batch, Scratch, batch_of, height};
 use crate::base::error::Result;
+use crate::base::memory::MemoryLimit;
 
-const MEMORY_BYTES: usize = 32 << 20;
+/// Rows that take more than this go to a temporary file.
+pub const SPOOL_MEMORY_BYTES: usize = 32 << 20;
+const SIDE_MEMORY_BYTES: usize = 256 << 20;
 
 /// A list of batches that can be read again in any order, however large it grows.
-#[derive(Default)]
 pub struct Spool {
     kept: Vec<KeptBatch>,
     sizes: Vec<usize>,
     /// Each column's data type, or `None` where the batches disagree on it.
     dtypes: Vec<Option<DataType>>,
     bytes_in_memory: usize,
-    /// Even the first batch goes to the file.
-    is_file_only: bool,
+    /// Batches go to the file once they would take more than this.
+    most_in_memory: usize,
     scratch: Scratch,
 }
 
@@ -29,10 +31,26 @@ enum KeptBatch {
     InFile { range: Range<u64>, columns: usize },
 }
 
+impl Default for Spool {
+    fn default() -> Self {
+        Self::holding(SPOOL_MEMORY_BYTES)
+    }
+}
+
 impl Spool {
     /// A spool that keeps nothing in memory.
     pub fn in_file() -> Self {
-        Self { is_file_only: true, ..Self::default() }
+        Self::holding(0)
+    }
+
+    /// A spool for all the rows of a side. A million ordinary ones then need no file, where memory allows.
+    pub fn for_a_side(memory: MemoryLimit) -> Self {
+        Self::holding(memory.share(32).clamp(SPOOL_MEMORY_BYTES, SIDE_MEMORY_BYTES))
+    }
+
+    fn holding(most_in_memory: usize) -> Self {
+        let scratch = Scratch::default();
+        Self { kept: Vec::new(), sizes: Vec::new(), dtypes: Vec::new(), bytes_in_memory: 0, most_in_memory, scratch }
     }
 
     pub fn push(&mut self, batch: Batch) -> Result<()> {
@@ -47,7 +65,7 @@ impl Spool {
         for (dtype, series) in self.dtypes.iter_mut().zip(&batch) {
             dtype.take_if(|dtype| dtype != series.dtype());
         }
-        let kept = if !self.is_file_only && self.bytes_in_memory + bytes <= MEMORY_BYTES {
+        let kept = if self.bytes_in_memory + bytes < self.most_in_memory {
             self.bytes_in_memory += bytes;
             KeptBatch::InMemory(batch)
         } else {
@@ -66,14 +84,6 @@ impl Spool {
     /// The number of rows in each batch.
     pub fn sizes(&self) -> &[usize] {
         &self.sizes
-    }
-
-    pub fn bytes(&self) -> u64 {
-        let bytes_in_file = |kept: &KeptBatch| match kept {
-            KeptBatch::InFile { range, .. } => range.end - range.start,
-            KeptBatch::InMemory(_) => 0,
-        };
-        self.bytes_in_memory as u64 + self.kept.iter().map(bytes_in_file).sum::<u64>()
     }
 
     /// Whether some batches carry the column as text, and others as its own type.

@@ -100,6 +100,10 @@ impl Server for DuckdbSide {
         self.motherduck().is_none().then_some(&self.database)
     }
 
+    fn is_hosted(&self) -> bool {
+        self.motherduck().is_some()
+    }
+
     fn is_at(&self, other: &dyn Server) -> bool {
         let Some(other) = other.downcast::<Self>() else { return false };
         match (self.motherduck(), other.motherduck()) {

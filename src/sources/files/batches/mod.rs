@@ -1,29 +1,31 @@
 //! Sources that are read from start to end, and the two file formats that are such: Arrow and Avro.
 //!
-//! `open` takes files of either format, and gives a [`Stream`] for each. Read that trait first: Delta and Iceberg
-//! tables are streams too. `ipc` and `avro` each decode one format to Arrow batches.
+//! `open` takes files of either format, and gives a [`Stream`] for each. Read that trait first. `ipc`
+//! and `avro` each decode one format to Arrow batches. Most Arrow files can be read in parts too (`ipc_parts`).
 
 pub mod avro;
 pub mod ipc;
+mod ipc_parts;
 
 use std::collections::HashMap;
 use std::io::BufReader;
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use polars::prelude::Series;
 use rayon::prelude::*;
 
+use self::ipc_parts::IpcParts;
 use super::union::SharedColumns;
 use super::{FileContent, OpenFile, Watched, catching_panics, unreadable};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::trace::Count;
 use crate::plan::Input;
-use crate::table::frame::arrow::{column, field_reader};
+use crate::sources::parts::SharedTable;
+use crate::table::frame::arrow::{column, field_reader, flat_series, logical_type};
 use crate::table::frame::{self, Batch, ColumnBuilder, Spool};
-use crate::table::types::Type;
-use crate::table::value::Value;
 
 pub const ROWS_PER_BATCH: usize = 1 << 15;
 const BYTES_PER_BATCH: usize = 16 << 20;
@@ -35,6 +37,9 @@ pub type Receive<'a, T = Batch> = &'a mut dyn FnMut(T) -> Result<()>;
 pub trait Stream: Send + Sync {
     /// Passes on these inputs of every row.
     fn scan(&self, inputs: &[&Input], receive: Receive<'_>) -> Result<()>;
+
+    /// The same rows in parts, where the file allows that after all. It finds inputs by their names.
+    fn parts(&self) -> Result<Option<SharedTable>>;
 }
 
 /// Reads these inputs of a whole stream into the spool.
@@ -51,11 +56,17 @@ pub fn rows_per_batch(rows: usize, bytes: usize) -> usize {
     rows.div_ceil(bytes.div_ceil(BYTES_PER_BATCH).max(1)).clamp(1, ROWS_PER_BATCH)
 }
 
-/// A column of this type that holds these values.
-pub fn series<'a>(values: impl Iterator<Item = Value<'a>>, ty: &Type) -> Series {
-    let mut builder = ColumnBuilder::new(ty);
-    values.for_each(|value| builder.push(&value.conformed(ty)));
-    builder.finish()
+/// An array of this field as the input's column.
+fn column_of(field: &Field, array: &dyn Array, input: &Input) -> Result<Series> {
+    if logical_type(field) == input.stored
+        && let Some(series) = flat_series(field, array)
+    {
+        return Ok(series);
+    }
+    let read = field_reader(field, array)?;
+    let mut builder = ColumnBuilder::new(&input.stored);
+    (0..array.len()).for_each(|row| builder.push(&read(row).conformed(&input.stored)));
+    Ok(builder.finish())
 }
 
 pub fn crc32(bytes: &[u8]) -> u32 {
@@ -89,8 +100,9 @@ pub trait Decoder {
     fn scan(&mut self, receive: Receive<'_, RecordBatch>) -> Result<()>;
 }
 
+#[derive(Clone)]
 struct BatchFile {
-    file: Watched,
+    file: Arc<Watched>,
     encoding: Encoding,
 }
 
@@ -99,7 +111,7 @@ pub fn open(files: Vec<Watched>, encoding: Encoding) -> Result<OpenFile> {
     let mut shared = Vec::new();
     let mut streams = Vec::<Box<dyn Stream>>::new();
     for file in files {
-        let file = BatchFile { file, encoding };
+        let file = BatchFile { file: Arc::new(file), encoding };
         let own = Vec::from_iter(file.decoder()?.schema().fields().iter().map(|field| column(field)));
         layout.typed_places(&file.file.name, own, &mut shared)?;
         streams.push(Box::new(file));
@@ -108,6 +120,12 @@ pub fn open(files: Vec<Watched>, encoding: Encoding) -> Result<OpenFile> {
 }
 
 impl BatchFile {
+    /// The place of each input among the file's fields.
+    fn places(&self, schema: &Schema, inputs: &[&Input]) -> Result<Vec<usize>> {
+        let places: HashMap<_, _> = schema.fields().iter().map(|field| field.name()).zip(0..).collect();
+        inputs.iter().map(|input| places.get(&input.name).copied().ok_or_else(|| self.file.changed())).collect()
+    }
+
     fn decoder(&self) -> Result<Box<dyn Decoder + '_>> {
         let name = &self.file.name;
         let input = BufReader::new(self.file.handle()?);
@@ -122,22 +140,25 @@ impl Stream for BatchFile {
     fn scan(&self, inputs: &[&Input], receive: Receive<'_>) -> Result<()> {
         let mut decoder = self.decoder()?;
         let schema = decoder.schema();
-        let places: HashMap<_, _> = schema.fields().iter().map(|field| field.name()).zip(0..).collect();
+        let places = self.places(&schema, inputs)?;
         decoder.scan(&mut |batch| {
             let rows = batch.num_rows();
             let bytes = batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0));
             let step = rows_per_batch(rows, bytes.sum());
             for start in (0..rows).step_by(step) {
                 let part = batch.slice(start, step.min(rows - start));
-                let column = |input: &&Input| {
-                    let at = *places.get(&input.name).ok_or_else(|| self.file.changed())?;
-                    let read = field_reader(schema.field(at), part.column(at))?;
-                    Ok(series((0..part.num_rows()).map(read), &input.stored))
-                };
-                receive(inputs.par_iter().map(column).collect::<Result<_>>()?)?;
+                let column = |(input, &at): (&&Input, &usize)| column_of(schema.field(at), part.column(at), input);
+                receive(inputs.par_iter().zip(&places).map(column).collect::<Result<_>>()?)?;
             }
             Ok(())
         })?;
         self.file.check_unchanged()
+    }
+
+    fn parts(&self) -> Result<Option<SharedTable>> {
+        Ok(match self.encoding {
+            Encoding::Arrow => IpcParts::open(self)?.map(|parts| Arc::new(parts) as _),
+            Encoding::Avro => None,
+        })
     }
 }

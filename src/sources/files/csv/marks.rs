@@ -42,6 +42,15 @@ impl<'a> Marks<'a> {
         }
     }
 
+    /// Adds the place after each mark of the text, which must be shorter than 4 GB.
+    pub fn push_places_after(mut self, places: &mut Vec<u32>) {
+        while self.end < self.bytes.len() {
+            self.search(self.end);
+            let offset = self.start as u32 + 1;
+            places.extend(self.places[..self.count].iter().map(|&place| offset + u32::from(place)));
+        }
+    }
+
     #[inline(never)]
     fn search(&mut self, start: usize) {
         self.start = start;

@@ -4,16 +4,19 @@
 //! digit is lost.
 //!
 //! Read `open_one` first. `header` finds the header and the separator, `records` splits the text with the help of
-//! `marks`, and `table` reads a part again.
+//! `marks`, `grid` does that faster for plain lines, and `table` reads a part again.
 
+mod grid;
 mod header;
 mod marks;
 mod records;
 mod table;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use self::records::{Records, Stop};
+use self::grid::{GRID_BYTES, Grid};
+use self::records::{Field, Records, Stop};
 use self::table::{CsvPart, CsvTable, ROWS_PER_STRIDE};
 use super::inference::Inference;
 use super::text::Text;
@@ -59,7 +62,7 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
     };
     let rows = if opening.extent == Extent::Whole { Count::exact(rows) } else { Count::estimated(Some(rows)) };
     let columns = shared.into_iter().map(column).collect();
-    Ok(OpenFile { file_ends, ..OpenFile::new(columns, FileContent::Parts(Box::new(union)), rows) })
+    Ok(OpenFile { file_ends, ..OpenFile::new(columns, FileContent::Parts(Arc::new(union)), rows) })
 }
 
 /// Opens one file. It also gives the number of rows, which is an estimate unless they were read.
@@ -166,8 +169,13 @@ impl CsvTable {
         while offset < self.text.end {
             let text = file.read(offset, length, &mut buffer)?;
             let mut records = Records::new(text, self.syntax, offset + text.len() as u64 == self.text.end);
+            let has_quotes = self.syntax.quote.is_some_and(|quote| memchr::memchr(quote, text.as_bytes()).is_some());
+            let mut scanned = ScannedPart { rows: 0, strides: Vec::new(), has_no_blanks: true };
+            if !has_quotes && self.width > 1 && !self.has_decimal_comma {
+                records.at = self.scan_plain_lines(text, &mut scanned, inferences);
+            }
             let ScannedPart { rows, strides, has_no_blanks } = self
-                .scan_part(&mut records, inferences)
+                .scan_part(&mut records, scanned, inferences)
                 .map_err(|(at, cause)| file.fault(offset + at as u64, &cause))?;
             if records.at == 0 && length >= MAX_ROW_BYTES {
                 let cause =
@@ -177,23 +185,48 @@ impl CsvTable {
             length = if records.at == 0 { length * 2 } else { PART_BYTES };
             control.advance(rows)?;
             self.sizes.push(rows);
-            let has_quotes = self.syntax.quote.is_some_and(|quote| memchr::memchr(quote, text.as_bytes()).is_some());
             self.parts.push(CsvPart { offset, length: records.at, strides, is_bare: has_no_blanks && !has_quotes });
             offset += records.at as u64;
         }
         Ok(())
     }
 
-    /// Checks the rows of one part, and shows their values to the inferences. The error is where a fault is, and what
-    /// it is.
+    /// Checks the first rows of a text that holds no quote, as long as they make a grid, and shows their values to the
+    /// inferences. Gives where the rest starts.
+    fn scan_plain_lines(&self, text: &str, scanned: &mut ScannedPart, inferences: &mut [Inference]) -> usize {
+        let mut grid = Grid::default();
+        let mut start = 0;
+        loop {
+            let rest = &text.as_bytes()[start..];
+            let least = GRID_BYTES.min(rest.len());
+            let end = memchr::memchr(b'\n', &rest[least..]).map(|at| least + at).or(memchr::memrchr(b'\n', rest));
+            let Some(end) = end.filter(|end| grid.fill(&rest[..=*end], self.syntax.separator, self.width)) else {
+                return start;
+            };
+            for (column, inference) in inferences.iter_mut().enumerate() {
+                let mut row = 0;
+                while let Some((found, field)) = grid.next_unfamiliar(rest, column, row, inference) {
+                    let field = Field::unquoted(&text[start..][field]);
+                    self.cell(field, true).inspect(|text| inference.see(text));
+                    row = found + 1;
+                }
+            }
+            let first_stride = scanned.rows.next_multiple_of(ROWS_PER_STRIDE) - scanned.rows;
+            let strides = (first_stride..grid.rows()).step_by(ROWS_PER_STRIDE);
+            scanned.strides.extend(strides.map(|row| (start + grid.start_of(row)) as u32));
+            scanned.rows += grid.rows();
+            start += end + 1;
+        }
+    }
+
+    /// Checks the rows that are left of one part, and shows their values to the inferences. The error is where a fault
+    /// is, and what it is.
     fn scan_part(
         &self,
         records: &mut Records<'_>,
+        ScannedPart { mut rows, mut strides, mut has_no_blanks }: ScannedPart,
         inferences: &mut [Inference],
     ) -> Result<ScannedPart, (usize, String)> {
-        let mut rows = 0;
-        let mut strides = Vec::new();
-        let mut has_no_blanks = true;
         let mut open = Vec::from_iter(inferences.iter_mut().enumerate().filter(|(_, column)| !column.is_settled()));
         loop {
             let start = records.at;

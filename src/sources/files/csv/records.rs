@@ -22,6 +22,10 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
+    pub fn unquoted(raw: &'a str) -> Self {
+        Self { raw, quote: None }
+    }
+
     /// Whether the field is empty and not quoted, which is NULL.
     #[inline]
     pub fn is_absent(&self) -> bool {

@@ -14,6 +14,7 @@ use crate::sources::files::unreadable;
 use crate::sources::parts::{Lines, Table};
 use crate::table::frame::Batch;
 use crate::table::types::Type;
+use crate::table::value::parse_short_integer;
 
 /// The start of every so many rows is noted, so that one row can be read without the rest of its part.
 pub const ROWS_PER_STRIDE: usize = 32;
@@ -177,15 +178,52 @@ impl Lines for CsvLines<'_> {
     }
 
     fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)> {
-        let edges = self.spans.iter().map(|span| if span.end == self.table.width { span.start } else { span.end });
+        if let [input] = inputs
+            && let Some(numbers) = self.read_with_integers(part, input, hashes)?
+        {
+            return Ok((vec![numbers], self.table.parts[part].length));
+        }
         let mut hashes = hashes.iter_mut();
-        let batch = self.table.columns(part, inputs, None, edges.max().unwrap_or(0), |record| {
-            let Some(hash) = hashes.next() else { return };
-            for span in &self.spans {
-                let span = &(span.start..span.end.min(record.width()));
-                *hash = xxh3_64_with_seed(record.as_written(span).as_bytes(), *hash);
+        let batch = self.table.columns(part, inputs, None, self.fields_to_split(), |record| {
+            if let Some(hash) = hashes.next() {
+                *hash = self.hash(record, *hash);
             }
         })?;
         Ok((batch, self.table.parts[part].length))
+    }
+}
+
+impl CsvLines<'_> {
+    fn fields_to_split(&self) -> usize {
+        let edges = self.spans.iter().map(|span| if span.end == self.table.width { span.start } else { span.end });
+        edges.max().unwrap_or(0)
+    }
+
+    #[inline]
+    fn hash(&self, record: &Records<'_>, seed: u64) -> u64 {
+        let written = |span: &Range<usize>| record.as_written(&(span.start..span.end.min(record.width())));
+        self.spans.iter().fold(seed, |hash, span| xxh3_64_with_seed(written(span).as_bytes(), hash))
+    }
+
+    /// Hashes a part and reads its one other input, most often its key, straight to integers. Changes nothing and gives
+    /// `None` unless all its values are plain ones.
+    fn read_with_integers(&self, part: usize, input: &Input, hashes: &mut [u64]) -> Result<Option<Series>> {
+        let is_integer = matches!(input.stored, Type::Integer { bits: None, .. }) && input.steps.is_empty();
+        let is_as_written = self.table.null_values.is_empty() && !self.table.has_decimal_comma;
+        if !is_integer || !is_as_written || self.spans.is_empty() {
+            return Ok(None);
+        }
+        let mut numbers = Vec::with_capacity(hashes.len());
+        let mut new_hashes = Vec::with_capacity(hashes.len());
+        let mut seeds = hashes.iter();
+        self.table.visit(part, None, self.fields_to_split().max(input.position + 1), |record| {
+            numbers.extend(parse_short_integer(&record.field(input.position).text()));
+            new_hashes.extend(seeds.next().map(|seed| self.hash(record, *seed)));
+        })?;
+        if numbers.len() != hashes.len() {
+            return Ok(None);
+        }
+        hashes.copy_from_slice(&new_hashes);
+        Ok(Some(Int64Chunked::from_vec(PlSmallStr::EMPTY, numbers).into_series()))
     }
 }

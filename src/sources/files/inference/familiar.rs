@@ -2,13 +2,38 @@
 //!
 //! They run on every cell of a CSV file, so they use `&` and `|`, which do not branch, in place of `&&` and `||`.
 
+use std::ops::Range;
+
 use wide::u8x16;
 
 use super::{Inference, ValueKind};
 
 impl Inference {
-    /// Whether seeing the first `length` bytes of `ahead` is sure to change nothing.
+    /// The place of the first of these fields of the text that is not empty, and that may change something.
+    pub fn first_unfamiliar(&self, text: &[u8], fields: impl Iterator<Item = Range<usize>>) -> Option<usize> {
+        // Each kind gets a loop of its own.
+        match self.kind {
+            ValueKind::Number if !self.has_fraction => first_to_fail(text, fields, |ahead, length| {
+                ahead.first_chunk().is_some_and(|window| self.is_familiar_count(window, length))
+                    || self.is_familiar(ahead, length)
+            }),
+            ValueKind::Number => first_to_fail(text, fields, |ahead, length| self.is_familiar(ahead, length)),
+            ValueKind::Instant => first_to_fail(text, fields, |ahead, length| self.is_familiar(ahead, length)),
+            ValueKind::Boolean => first_to_fail(text, fields, |ahead, length| self.is_familiar(ahead, length)),
+            ValueKind::Text => None,
+            ValueKind::Empty | ValueKind::Uuid => first_to_fail(text, fields, |_, _| false),
+        }
+    }
+
+    /// Whether the field is only digits, no more of them than were seen, with no leading zero.
     #[inline]
+    fn is_familiar_count(&self, window: &[u8; 16], length: usize) -> bool {
+        let digits = (!digits_in(window)).trailing_zeros() as usize;
+        (digits >= length) & (length <= self.whole_digits.min(15) as usize) & ((length == 1) | (window[0] != b'0'))
+    }
+
+    /// Whether seeing the first `length` bytes of `ahead` is sure to change nothing.
+    #[inline(always)]
     pub fn is_familiar(&self, ahead: &[u8], length: usize) -> bool {
         let Some(window) = ahead.first_chunk() else { return false };
         match self.kind {
@@ -40,6 +65,15 @@ impl Inference {
             & (1..=self.whole_digits as usize).contains(&whole)
             & ((whole == 1) | (window[sign] != b'0'))
     }
+}
+
+#[inline(always)]
+fn first_to_fail(
+    text: &[u8],
+    mut fields: impl Iterator<Item = Range<usize>>,
+    test: impl Fn(&[u8], usize) -> bool,
+) -> Option<usize> {
+    fields.position(|field| !field.is_empty() && !test(&text[field.start..], field.len()))
 }
 
 /// A bit for each byte of the window, which is set where the byte is a digit.
@@ -116,7 +150,7 @@ mod tests {
             }
             let length = text.len();
             text.extend((0..16).map(|_| byte(&mut random)));
-            if inference.is_familiar(&text, length) {
+            if length > 0 && inference.first_unfamiliar(&text, std::iter::once(0..length)).is_none() {
                 let mut after = inference.clone();
                 let text = str::from_utf8(&text[..length]).unwrap();
                 after.see(text);

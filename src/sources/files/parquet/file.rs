@@ -18,6 +18,7 @@ use super::schema::{self, Notes, ParquetColumn};
 use super::{damaged, footer, guarded};
 use crate::base::error::Result;
 use crate::sources::files::{Watched, unreadable};
+use crate::sources::parts::digest_of;
 use crate::table::frame::arrow::{Extension, children};
 
 /// A Parquet file whose footer was read and checked.
@@ -25,8 +26,15 @@ pub struct ParquetFile {
     pub file: Watched,
     pub metadata: ParquetMetaData,
     pub columns: Vec<ParquetColumn>,
-    /// For each chunk of each row group, what checking its pages found.
-    checked: Vec<Vec<OnceLock<Levels>>>,
+    /// What is known of each chunk of each row group.
+    known: Vec<Vec<KnownChunk>>,
+}
+
+#[derive(Clone, Default)]
+struct KnownChunk {
+    /// What checking its pages found.
+    levels: OnceLock<Levels>,
+    digest: OnceLock<u128>,
 }
 
 /// The bytes that a chunk's values take, as far as the footer tells.
@@ -39,8 +47,9 @@ impl ParquetFile {
     pub fn open(file: Watched, notes: Notes) -> Result<Self> {
         let metadata = footer::read(&file)?;
         let columns = schema::columns(&file, metadata.file_metadata(), notes)?;
-        let checked = metadata.row_groups().iter().map(|group| vec![OnceLock::new(); group.num_columns()]).collect();
-        Ok(Self { file, metadata, columns, checked })
+        let known =
+            metadata.row_groups().iter().map(|group| vec![KnownChunk::default(); group.num_columns()]).collect();
+        Ok(Self { file, metadata, columns, known })
     }
 
     pub fn rows_in(&self, group: usize) -> usize {
@@ -55,13 +64,25 @@ impl ParquetFile {
     /// The bytes of one chunk, whose pages are checked the first time that it is asked for.
     pub fn checked_chunk(&self, group: usize, leaf: usize) -> Result<(MMapSemaphore, Levels)> {
         let chunk = self.metadata.row_group(group).column(leaf);
-        let checked = &self.checked[group][leaf];
+        let checked = &self.known[group][leaf].levels;
         let bytes = self.file.mapped(chunk::range(&self.file, chunk)?)?;
         let levels = match checked.get() {
             Some(levels) => *levels,
             None => chunk::check_pages(&self.file, chunk, bytes.as_ref())?,
         };
         Ok((bytes, *checked.get_or_init(|| levels)))
+    }
+
+    /// A digest of one chunk's bytes, and of all that the footer says on how to read them.
+    pub fn chunk_digest(&self, group: usize, leaf: usize) -> Result<u128> {
+        let known = &self.known[group][leaf].digest;
+        if let Some(digest) = known.get() {
+            return Ok(*digest);
+        }
+        let chunk = self.metadata.row_group(group).column(leaf);
+        let bytes = self.file.mapped(chunk::range(&self.file, chunk)?)?;
+        let reading = format!("{:?} {} {:?}", chunk.compression_codec(), chunk.num_values(), chunk.column_descr());
+        Ok(*known.get_or_init(|| digest_of(&[reading.as_bytes(), bytes.as_ref()])))
     }
 
     /// Reads a column of a row group from the row `start` on, in arrays of `batch` rows.

@@ -16,6 +16,8 @@ mod schema;
 mod table;
 mod thrift;
 
+use std::sync::Arc;
+
 use self::file::ParquetFile;
 use self::schema::Notes;
 use self::table::ParquetTable;
@@ -37,7 +39,7 @@ pub fn open(files: Vec<Watched>) -> Result<OpenFile> {
         union.push(ParquetTable::new(file), places);
     }
     let rows = Count::exact(union.rows() as u64);
-    Ok(OpenFile::new(shared, FileContent::Parts(Box::new(union)), rows))
+    Ok(OpenFile::new(shared, FileContent::Parts(Arc::new(union)), rows))
 }
 
 fn damaged(file: &Watched, cause: &str) -> Error {

@@ -24,7 +24,7 @@ pub struct ParquetColumn {
     pub first_leaf: usize,
     pub leaves: usize,
     /// The type that the decoder is given.
-    decoded_as: TypePtr,
+    pub decoded_as: TypePtr,
 }
 
 impl ParquetColumn {

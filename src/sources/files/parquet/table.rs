@@ -12,9 +12,11 @@ use super::schema::ParquetColumn;
 use crate::base::error::Result;
 use crate::plan::Input;
 use crate::sources::files::batches::rows_per_batch;
-use crate::sources::parts::Table;
+use crate::sources::parts::{Table, digest_of};
 use crate::table::frame::arrow::{field_reader, logical_type, native_series};
 use crate::table::frame::{self, Batch};
+use crate::table::types::Type;
+use crate::table::value::Value;
 
 /// A row group with more rows, or with more bytes in one chunk, is read in several parts.
 const ROWS_PER_PART: usize = 1 << 20;
@@ -72,17 +74,47 @@ impl ParquetTable {
         }))
     }
 
-    /// Has arrow-rs, the general decoder, read these rows of a column.
-    fn read_any(&self, part: GroupPart, column: &ParquetColumn, rows: Option<&[IdxSize]>) -> Result<Series> {
+    pub fn column_type(&self, place: usize) -> Type {
+        logical_type(&self.file.columns[place].field)
+    }
+
+    /// Reads these rows of the column at this place in the file.
+    pub fn column(&self, part: usize, place: usize, rows: Option<&[IdxSize]>) -> Result<Series> {
+        match self.read_flat(self.parts[part], &self.file.columns[place], rows)? {
+            Some(series) => Ok(series),
+            None => self.converted(part, place, rows, &self.column_type(place), |value| value),
+        }
+    }
+
+    pub fn column_digest(&self, part: usize, place: usize) -> Result<u128> {
+        let GroupPart { group, start, size } = self.parts[part];
+        let column = &self.file.columns[place];
+        let leaves = column.first_leaf..column.first_leaf + column.leaves;
+        let chunks = leaves.map(|leaf| self.file.chunk_digest(group, leaf)).collect::<Result<Vec<_>>>()?;
+        let reading = format!("{:?} {:?} {start} {size} {}", column.field, column.decoded_as, self.file.rows_in(group));
+        Ok(digest_of(&[reading.as_bytes(), bytemuck::cast_slice(&chunks)]))
+    }
+
+    /// Has arrow-rs, the general decoder, read these rows of a column. `convert` makes each value one of the type `ty`.
+    pub fn converted(
+        &self,
+        part: usize,
+        place: usize,
+        rows: Option<&[IdxSize]>,
+        ty: &Type,
+        convert: impl Fn(Value<'_>) -> Value<'_>,
+    ) -> Result<Series> {
+        let part = self.parts[part];
+        let column = &self.file.columns[place];
         let bytes = self.file.chunks(part.group, column).iter().map(decoded_size).fold(0, usize::saturating_add);
         let batch = rows_per_batch(self.file.rows_in(part.group), bytes);
         let mut arrays = self.file.arrays(part.group, column, part.start, batch)?;
-        let ty = logical_type(&column.field);
         let mut pieces = Vec::new();
         for start in (0..part.size).step_by(batch) {
             let array = arrays.read()?;
             let end = part.size.min(start + batch);
-            let read = field_reader(&column.field, &array)?;
+            let stored = field_reader(&column.field, &array)?;
+            let read = |row: usize| convert(stored(row));
             let values = match rows {
                 Some(rows) => {
                     let [from, to] = [start, end].map(|bound| rows.partition_point(|&row| (row as usize) < bound));
@@ -90,9 +122,9 @@ impl ParquetTable {
                 }
                 None => (0..end - start).map(&read).collect(),
             };
-            pieces.push(native_series(values, &ty)?);
+            pieces.push(native_series(values, ty)?);
         }
-        frame::concat(pieces, &ty)
+        frame::concat(pieces, ty)
     }
 }
 
@@ -103,12 +135,11 @@ impl Table for ParquetTable {
 
     fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
         self.check_unchanged()?;
-        let column = |input: &&Input| {
-            let part = self.parts[part];
-            let column = &self.file.columns[input.position];
-            self.read_flat(part, column, rows)?.map_or_else(|| self.read_any(part, column, rows), Ok)
-        };
-        inputs.par_iter().map(column).collect()
+        inputs.par_iter().map(|input| self.column(part, input.position, rows)).collect()
+    }
+
+    fn digest(&self, part: usize, input: &Input) -> Result<Option<u128>> {
+        self.column_digest(part, input.position).map(Some)
     }
 
     fn is_columnar(&self) -> bool {

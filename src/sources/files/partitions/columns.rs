@@ -7,7 +7,7 @@ use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::plan::Input;
 use crate::sources::files::batches::{self, Stream};
-use crate::sources::parts::{Lines, Table, part_starts};
+use crate::sources::parts::{Lines, SharedTable, Table, digest_of, part_starts};
 use crate::table::frame::{self, Batch, Spool};
 
 /// A folder's value, as text like a CSV file's.
@@ -66,7 +66,7 @@ impl PartitionColumns {
 
 /// A table in parts, with its partitions' columns after its own.
 pub struct PartitionedTable {
-    own: Box<dyn Table + Send>,
+    own: SharedTable,
     part_starts: Vec<usize>,
     /// The number of rows in each file and all before it.
     file_ends: Vec<usize>,
@@ -74,7 +74,7 @@ pub struct PartitionedTable {
 }
 
 impl PartitionedTable {
-    pub fn new(own: Box<dyn Table + Send>, file_ends: Vec<usize>, added: PartitionColumns) -> Self {
+    pub fn new(own: SharedTable, file_ends: Vec<usize>, added: PartitionColumns) -> Self {
         let part_starts = part_starts(&*own);
         Self { own, part_starts, file_ends, added }
     }
@@ -112,6 +112,12 @@ impl Table for PartitionedTable {
         let added = hashed.iter().enumerate().filter_map(|(at, input)| Some((at, self.added.cells(input)?)));
         let added = added.collect();
         Some(Box::new(PartitionedLines { table: self, own: self.own.lines(&self.added.own(hashed))?, added }))
+    }
+
+    fn digest(&self, part: usize, input: &Input) -> Result<Option<u128>> {
+        let Some(cells) = self.added.cells(input) else { return self.own.digest(part, input) };
+        let folders = Vec::from_iter(self.runs(part, None).iter().map(|run| (&cells[run.file], run.rows)));
+        Ok(Some(digest_of(&[format!("{folders:?}").as_bytes()])))
     }
 
     fn is_columnar(&self) -> bool {

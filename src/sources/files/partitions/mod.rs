@@ -5,6 +5,8 @@
 
 mod columns;
 
+use std::sync::Arc;
+
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
@@ -107,8 +109,7 @@ impl<'a> Partitions<'a> {
         if let FileContent::Parts(table) = &mut opened.content
             && !added.is_empty()
         {
-            let own = std::mem::replace(table, Box::new(Union::default()));
-            *table = Box::new(PartitionedTable::new(own, ends, added));
+            *table = Arc::new(PartitionedTable::new(table.clone(), ends, added));
         }
         Ok(opened)
     }
@@ -133,7 +134,7 @@ impl<'a> Partitions<'a> {
             match opened.content {
                 FileContent::Parts(table) if streams.is_empty() => {
                     ends.push(ends.last().unwrap_or(&0) + table.rows());
-                    union.push_boxed(table, places);
+                    union.push_shared(table, places);
                 }
                 FileContent::Streams(own) if ends.is_empty() => {
                     streams.extend(own.into_iter().map(|stream| (stream, at)))
@@ -151,7 +152,7 @@ impl<'a> Partitions<'a> {
         let rows = Count::exact(union.rows() as u64);
         Ok(OpenFile::new(
             columns,
-            FileContent::Parts(Box::new(PartitionedTable::new(Box::new(union), ends, added))),
+            FileContent::Parts(Arc::new(PartitionedTable::new(Arc::new(union), ends, added))),
             rows,
         ))
     }
@@ -185,8 +186,7 @@ impl<'a> Partitions<'a> {
             return Ok(());
         }
         let inputs = Vec::from_iter(&inputs);
-        let fetched = opened.fetch(&inputs, opening.control)?;
-        let table = opened.table(&fetched);
+        let table = opened.fetch(&inputs, opening.control)?.table;
         let mut start = 0;
         for (part, &size) in table.part_sizes().iter().enumerate() {
             opening.control.cancel.check()?;

@@ -1,7 +1,7 @@
-//! Delta Lake tables. `open` takes a side, and gives the rows of one version as a stream.
+//! Delta Lake tables. `open` takes a side, and gives the rows of one version in parts.
 //!
 //! The kernel replays the log, decodes deletion vectors, and refuses a table with a reader feature that it lacks. The
-//! data files are read like any other Parquet file. Read `open` first, and then `DeltaTable::scan`.
+//! data files are read like any other Parquet file. Read `open` first, and then `DeltaTable::open`.
 
 mod schema;
 mod vectors;
@@ -23,9 +23,9 @@ use crate::base::trace::Count;
 use crate::config::{DeltaSide, Files};
 use crate::plan::Input;
 use crate::sources::files::address::Address;
-use crate::sources::files::batches::{ROWS_PER_BATCH, Receive, Stream};
-use crate::sources::files::parquet::lake::{ListedFile, Stores, TableField};
-use crate::sources::files::{FileContent, OpenFile, catching_panics};
+use crate::sources::files::batches::ROWS_PER_BATCH;
+use crate::sources::files::parquet::lake::{LakeRows, ListedFile, Stores, TableField};
+use crate::sources::files::{FileContent, Lake, OpenFile, StoredRows, catching_panics};
 
 struct DeltaTable {
     stores: Arc<Stores>,
@@ -86,7 +86,7 @@ pub fn open(side: &DeltaSide, control: &Control) -> Result<OpenFile> {
     let fields = Mapping::of(&snapshot).fields(&snapshot.schema());
     let columns = fields.iter().map(TableField::column).collect();
     let table = DeltaTable { stores, engine, snapshot, fields, cancel: control.cancel.clone() };
-    Ok(OpenFile::new(columns, FileContent::Streams(vec![Box::new(table)]), Count::default()))
+    Ok(OpenFile::new(columns, FileContent::Lake(Box::new(table)), Count::default()))
 }
 
 /// Calls the kernel, and keeps its words out of reports. They can quote the log, which holds partition values and
@@ -126,8 +126,8 @@ impl DeltaTable {
     }
 }
 
-impl Stream for DeltaTable {
-    fn scan(&self, inputs: &[&Input], receive: Receive<'_>) -> Result<()> {
+impl Lake for DeltaTable {
+    fn open(&self, inputs: &[&Input]) -> Result<StoredRows> {
         let schema = self.snapshot.schema();
         let names = Vec::from_iter(inputs.iter().map(|input| input.name.as_str()));
         let scan = guarded(&self.stores, || {
@@ -148,6 +148,7 @@ impl Stream for DeltaTable {
             return Err(self.stores.remote.unreadable("its protocol and its properties disagree on column mapping"));
         }
         let engine = AnyBucket::new(self.engine.clone(), self.stores.clone());
+        let mut rows = LakeRows::new(inputs);
         self.stores.each_file(&self.files(&scan)?, |SnapshotFile { action, .. }, file| {
             for (at, name, ty) in &partitions {
                 let value = guarded(&self.stores, || schema::partition_value(action.partition_values.get(name), ty))?;
@@ -156,11 +157,8 @@ impl Stream for DeltaTable {
             let deleted = guarded(&self.stores, || action.dv_info.get_row_indexes(&engine, scan.table_root()));
             self.cancel.check()?;
             // The kernel gives the rows' numbers in ascending order.
-            let deleted = deleted?.unwrap_or_default();
-            file.scan(&fields, |slice| {
-                let is_kept = |row: &usize| deleted.binary_search(&(slice.first_row + *row as u64)).is_err();
-                receive(slice.batch(fields.len(), &Vec::from_iter((0..slice.rows).filter(is_kept)))?)
-            })
-        })
+            rows.push(file, &fields, &deleted?.unwrap_or_default())
+        })?;
+        Ok(rows.finish())
     }
 }

@@ -146,24 +146,28 @@ impl Deletes {
 }
 
 impl FileDeletes<'_> {
-    /// The fields that `kept` needs to see of each row.
+    /// The fields that `rows` needs to see of each row.
     pub fn fields(&self) -> impl Iterator<Item = &TableField> {
         self.equalities.iter().flat_map(|own| &own.fields)
     }
 
-    /// The rows that are not deleted. The slice has `fields` from the place `first` on.
-    pub fn kept(&self, slice: &Slice<'_>, mut first: usize) -> Result<Vec<usize>> {
-        let mut kept = Vec::from_iter(0..slice.rows);
-        if let Some(positions) = self.positions {
-            kept.retain(|&row| !positions.contains(slice.first_row + row as u64));
+    /// The places of the file's deleted rows, in ascending order. `fields` are those that `fields` gave.
+    pub fn rows(&self, file: &DataFile, fields: &[TableField]) -> Result<Vec<u64>> {
+        let mut deleted = self.positions.cloned().unwrap_or_default();
+        if !self.equalities.is_empty() {
+            file.scan(fields, |slice| {
+                let mut first = 0;
+                for own in &self.equalities {
+                    // An equality delete reaches only the files of earlier commits.
+                    let is_deleted = |hash: &u128| own.deleted.get(hash).is_some_and(|&last| last > self.sequence);
+                    let hashes = (slice.first_row..).zip(hashes(&slice, first..first + own.fields.len())?);
+                    deleted.extend(hashes.filter(|(_, hash)| is_deleted(hash)).map(|(row, _)| row));
+                    first += own.fields.len();
+                }
+                Ok(())
+            })?;
         }
-        for own in &self.equalities {
-            let hashes = hashes(slice, first..first + own.fields.len())?;
-            // An equality delete reaches only the files of earlier commits.
-            kept.retain(|&row| own.deleted.get(&hashes[row]).is_none_or(|&last| last <= self.sequence));
-            first += own.fields.len();
-        }
-        Ok(kept)
+        Ok(deleted.into_iter().collect())
     }
 }
 

@@ -1,6 +1,6 @@
-//! Iceberg tables. `open` takes a side, and gives the rows of one snapshot as a stream.
+//! Iceberg tables. `open` takes a side, and gives the rows of one snapshot in parts.
 //!
-//! Read `open` and `IcebergTable::scan` below first. `metadata` or `catalog` finds the snapshot, `manifests` lists its
+//! Read `open` and `IcebergTable::open` below first. `metadata` or `catalog` finds the snapshot, `manifests` lists its
 //! files, `deletes` takes out the deleted rows, and `schema` says what its columns are.
 
 mod catalog;
@@ -18,9 +18,8 @@ use crate::base::trace::Count;
 use crate::config::{Files, IcebergSide};
 use crate::plan::Input;
 use crate::sources::files::address::Address;
-use crate::sources::files::batches::{Receive, Stream};
-use crate::sources::files::parquet::lake::{Stores, TableField, widened};
-use crate::sources::files::{FileContent, OpenFile};
+use crate::sources::files::parquet::lake::{LakeRows, Stores, TableField, widened};
+use crate::sources::files::{FileContent, Lake, OpenFile, StoredRows};
 use crate::table::value::Value;
 
 struct IcebergTable {
@@ -53,12 +52,13 @@ pub fn open(side: &IcebergSide, control: &Control) -> Result<OpenFile> {
     let rows = snapshot.as_ref().and_then(|own| own.summary.as_ref()?.get("total-records")?.parse().ok());
     let columns = fields.iter().map(TableField::column).collect();
     let table = IcebergTable { stores, metadata, snapshot, fields };
-    Ok(OpenFile::new(columns, FileContent::Streams(vec![Box::new(table)]), Count::estimated(rows)))
+    Ok(OpenFile::new(columns, FileContent::Lake(Box::new(table)), Count::estimated(rows)))
 }
 
-impl Stream for IcebergTable {
-    fn scan(&self, inputs: &[&Input], receive: Receive<'_>) -> Result<()> {
-        let Some(snapshot) = &self.snapshot else { return Ok(()) };
+impl Lake for IcebergTable {
+    fn open(&self, inputs: &[&Input]) -> Result<StoredRows> {
+        let mut rows = LakeRows::new(inputs);
+        let Some(snapshot) = &self.snapshot else { return Ok(rows.finish()) };
         let entries = manifests::entries(&self.stores, &self.metadata, snapshot)?;
         let (data, deletes): (Vec<ManifestEntry>, Vec<ManifestEntry>) =
             entries.into_iter().partition(|entry| entry.kind == FileKind::Data);
@@ -69,8 +69,11 @@ impl Stream for IcebergTable {
             let mut fields = Vec::from_iter(inputs.iter().map(|input| self.fields[input.position].clone()));
             fields.extend(own.fields().cloned());
             set_partition_values(&mut fields, &entry.identities);
-            file.scan(&fields, |slice| receive(slice.batch(inputs.len(), &own.kept(&slice, inputs.len())?)?))
-        })
+            let (fields, looked_at) = fields.split_at(inputs.len());
+            let deleted = own.rows(&file, looked_at)?;
+            rows.push(file, fields, &deleted)
+        })?;
+        Ok(rows.finish())
     }
 }
 

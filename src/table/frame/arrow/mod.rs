@@ -5,6 +5,7 @@
 //! turns values into the series that a user of Polars expects.
 
 mod extension;
+mod flat;
 mod native;
 mod values;
 
@@ -13,6 +14,7 @@ use std::collections::HashSet;
 use arrow::datatypes::{DataType, Field, FieldRef};
 
 pub use self::extension::{Extension, reference_system};
+pub use self::flat::flat_series;
 pub use self::native::native_series;
 pub use self::values::{Reader, field_reader, reader};
 use crate::table::types::{Column, Storage, Type};

@@ -1,12 +1,13 @@
 //! MySQL and MariaDB, through sqlx. `connect` takes a URL, and gives a `Session` whose rows arrive in the binary
 //! protocol, which keeps every bit of a float.
 //!
-//! Read `Session::query` below first. `warnings` catches the values that the server got wrong, `grants` reads the
+//! Read `Session::query` below first. `wire` decodes the values, `warnings` catches the values that the server got wrong, `grants` reads the
 //! user's privileges, and `foreign` finds tables on other servers.
 
 mod foreign;
 mod grants;
 mod warnings;
+mod wire;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use futures_util::TryStreamExt;
 use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow};
 use sqlx::{Column, ConnectOptions, Connection, Executor, MySqlConnection, Row, Statement, TypeInfo};
 
+use self::wire::Wire;
 use crate::config::{Relation, Rows};
 use crate::sources::db::blocking::Blocking;
 use crate::sources::db::catalog::policies::PolicySearch;
@@ -25,7 +27,7 @@ use crate::sources::db::{Probe, keepalive};
 use crate::sql::Writer;
 use crate::sql::dialect::Dialect;
 use crate::table::types::Type;
-use crate::table::value::{Exact, Value};
+use crate::table::value::Value;
 
 struct Mysql {
     /// The connection is declared first, so that it is dropped while its runtime lives.
@@ -252,19 +254,22 @@ impl Session for Mysql {
     fn query(&mut self, query: &str, rows: &mut dyn RowSink) -> Attempt<()> {
         self.run(async |connection| {
             let mut stream = sqlx::query(sql(query)).persistent(false).fetch(connection);
-            let mut decoders: Option<Vec<Decode>> = None;
+            let mut decoders: Option<Vec<Wire>> = None;
             while let Some(row) = stream.try_next().await.map_err(fault)? {
                 let decoders = decoders.get_or_insert_with(|| {
                     row.columns()
                         .iter()
                         .map(|column| {
-                            decoder(column.type_info().name(), *rows.expected(column.ordinal()) == Type::Binary)
+                            Wire::of(column.type_info().name(), *rows.expected(column.ordinal()) == Type::Binary)
                         })
                         .collect()
                 });
-                for (at, decode) in decoders.iter().enumerate() {
+                for (at, wire) in decoders.iter().enumerate() {
                     let bytes = row.try_get_unchecked::<Option<&[u8]>, _>(at).map_err(fault)?;
-                    rows.cell(at, bytes.map_or(Some(Value::Null), decode).ok_or_else(Fault::not_utf8)?);
+                    match bytes {
+                        Some(bytes) => wire.fill(rows, at, bytes).ok_or_else(Fault::not_utf8)?,
+                        None => rows.cell(at, Value::Null),
+                    }
                 }
                 rows.end_row()?;
             }
@@ -272,28 +277,6 @@ impl Session for Mysql {
         })?;
         self.check_read()
     }
-}
-
-/// Reads one value from its bytes in the binary protocol.
-type Decode = for<'a> fn(&'a [u8]) -> Option<Value<'a>>;
-
-fn decoder(type_name: &str, wants_bytes: bool) -> Decode {
-    match type_name {
-        "BOOLEAN" | "TINYINT" | "SMALLINT" | "MEDIUMINT" | "INT" | "BIGINT" => {
-            |bytes| Some(Value::integer(little_endian(bytes, if *bytes.last()? >= 0x80 { 0xff } else { 0 })))
-        }
-        name if name.ends_with("UNSIGNED") => |bytes| Some(Value::integer(little_endian(bytes, 0))),
-        "FLOAT" => |bytes| Some(Value::Float32(f32::from_le_bytes(bytes.try_into().ok()?))),
-        "DOUBLE" => |bytes| Some(Value::Float(f64::from_le_bytes(bytes.try_into().ok()?))),
-        "DECIMAL" => |bytes| Exact::parse(str::from_utf8(bytes).ok()?).map(Value::Decimal),
-        // The driver calls text with a binary collation binary, so its name for the type cannot decide.
-        _ if wants_bytes => |bytes| Some(Value::Binary(bytes.into())),
-        _ => |bytes| Some(Value::Text(str::from_utf8(bytes).ok()?.into())),
-    }
-}
-
-fn little_endian(bytes: &[u8], padding: u8) -> i128 {
-    i128::from_le_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(padding)))
 }
 
 impl Drop for Mysql {

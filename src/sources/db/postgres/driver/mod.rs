@@ -110,15 +110,13 @@ impl Postgres {
     /// Runs `work` in a savepoint, under this setting. The inner error is the server's answer to it, which leaves the
     /// transaction open.
     fn with_row_security<T>(&mut self, is_on: bool, work: impl FnOnce(&mut Self) -> Attempt<T>) -> Attempt<Attempt<T>> {
-        self.execute("SAVEPOINT policies")?;
-        self.execute(&format!("SET LOCAL row_security = {is_on}"))?;
+        self.execute_all(&["SAVEPOINT policies".into(), format!("SET LOCAL row_security = {is_on}")])?;
         let outcome = match work(self) {
             Err(fault @ (Fault::TimedOut | Fault::Other(_) | Fault::Backend(Cause::Network, _))) => return Err(fault),
             outcome => outcome,
         };
-        self.execute("ROLLBACK TO policies")?;
         // No snapshot can be exported from within a savepoint.
-        self.execute("RELEASE policies")?;
+        self.execute_all(&["ROLLBACK TO policies".into(), "RELEASE policies".into()])?;
         Ok(outcome)
     }
 }
@@ -131,7 +129,7 @@ impl Session for Postgres {
     fn begun(&mut self) -> Attempt<()> {
         self.filters_rows = false;
         self.refuses_foreign_tables = false;
-        let facts = self.texts(&format!("SELECT pg_backend_pid(), {HAS_FOREIGN_TABLES}"))?;
+        let facts = self.try_texts(&format!("SELECT pg_backend_pid(), CAST(({HAS_FOREIGN_TABLES}) AS text)"))?;
         let [process, has_foreign_tables] = first_row(facts)?;
         self.has_foreign_tables = has_foreign_tables == "true";
         self.link.process = Some(process);
@@ -183,7 +181,7 @@ impl Session for Postgres {
     }
 
     fn replaced_table(&mut self) -> Attempt<Option<String>> {
-        Ok(self.texts(include_str!("replaced.sql"))?.concat().pop())
+        Ok(self.try_texts(include_str!("replaced.sql"))?.concat().pop())
     }
 
     fn allow_hidden_rows(&mut self, is_allowed: bool) -> Attempt<()> {
@@ -194,7 +192,7 @@ impl Session for Postgres {
 
     /// A replica or a clone has the same system identifier, but did not start in the same microsecond.
     fn server_id(&mut self) -> Attempt<Option<String>> {
-        Ok(self.texts("SELECT pg_postmaster_start_time()")?.concat().pop())
+        Ok(self.try_texts("SELECT pg_postmaster_start_time()")?.concat().pop())
     }
 
     fn table_id(&mut self, table: &[String]) -> Attempt<Option<Vec<String>>> {
@@ -221,12 +219,17 @@ impl Session for Postgres {
         })
     }
 
+    fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
+        let all = statements.join(";\n");
+        self.link.run(async |connection| connection.execute(sql(&all)).await.map(drop).map_err(fault))
+    }
+
     /// The false filter keeps the planner from reading the ends of an index to cost the query.
     fn explain(&mut self, query: &str) -> Attempt<()> {
         self.execute(&format!("EXPLAIN SELECT FROM (\n{query}\n) AS checked WHERE false"))
     }
 
-    /// It uses no `COPY`. After one that fails as it starts, sqlx takes each answer for that of the statement before.
+    /// It takes one exchange and no `COPY`. After one that fails as it starts, sqlx takes each answer for that of the statement before.
     fn try_texts(&mut self, query: &str) -> Attempt<Vec<Vec<String>>> {
         let rows = self.link.run(async |connection| connection.fetch_all(sql(query)).await.map_err(fault))?;
         let text = |row: &PgRow, at: usize| match row.try_get_unchecked::<Option<String>, _>(at) {

@@ -7,14 +7,17 @@ mod functions;
 use std::path::Path;
 use std::time::Instant;
 
+use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::config::{Relation, Rows};
 use crate::sources::db::Probe;
+use crate::sources::db::identity::file_id;
 use crate::sources::db::session::{Attempt, Cause, Fault, RowSink, Session, Watch};
 use crate::sql::Writer;
 use crate::sql::dialect::Dialect;
+use crate::table::frame::{Bare, BatchBuilder};
 use crate::table::types::Type;
 use crate::table::value::Value;
 
@@ -33,9 +36,14 @@ pub fn connect(path: &Path, writes: bool, watch: Watch) -> Attempt<Box<dyn Sessi
         true => OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
         false => OpenFlags::SQLITE_OPEN_READ_ONLY,
     };
-    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(fault)?;
+    let file_before = file_id(&path);
+    let connection = Connection::open_with_flags(&path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(fault)?;
     connection.pragma_update(None, "cache_size", -65536).map_err(fault)?;
     functions::register(&connection).map_err(fault)?;
+    // It is NULL where the file was replaced just now, and so may not be the one that is open.
+    let file = file_id(&path).filter(|file| Some(file) == file_before.as_ref());
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
+    connection.create_scalar_function("veridelta_file", 0, flags, move |_| Ok(file.clone())).map_err(fault)?;
     Ok(Box::new(Sqlite { connection, watch }))
 }
 
@@ -111,14 +119,32 @@ impl Session for Sqlite {
             let width = statement.column_count();
             let mut found = statement.raw_query();
             while let Some(row) = found.next().map_err(fault)? {
-                for at in 0..width {
-                    rows.cell(at, decode(row.get_ref(at).map_err(fault)?)?);
+                match rows.builder() {
+                    Some(builder) => (0..width).try_for_each(|at| fill(builder, at, row.get_ref_unwrap(at)))?,
+                    None => {
+                        (0..width).try_for_each(|at| decode(row.get_ref_unwrap(at)).map(|own| rows.cell(at, own)))?
+                    }
                 }
                 rows.end_row()?;
             }
             Ok(())
         })
     }
+}
+
+/// Puts a value into its column, and makes no `Value` of it where that can be helped.
+#[inline]
+fn fill(builder: &mut BatchBuilder, column: usize, stored: ValueRef<'_>) -> Attempt<()> {
+    let is_pushed = match stored {
+        ValueRef::Integer(number) => builder.push_bare(column, Bare::Integer(number)),
+        ValueRef::Real(number) => builder.push_bare(column, Bare::Double(number)),
+        ValueRef::Text(bytes) => str::from_utf8(bytes).is_ok_and(|text| builder.push_bare(column, Bare::Text(text))),
+        ValueRef::Null | ValueRef::Blob(_) => false,
+    };
+    if !is_pushed {
+        builder.push(column, decode(stored)?);
+    }
+    Ok(())
 }
 
 fn decode(stored: ValueRef<'_>) -> Attempt<Value<'_>> {

@@ -1,10 +1,12 @@
 //! The Parquet files of a Delta or Iceberg table, read as that table's columns.
 //!
-//! It takes the files that a table lists and the fields that it has today, and gives [`Slice`]s of rows. Read
-//! `DataFile::scan` first. `stores` fetches the files, and `shape` finds each field in a file and converts its values.
+//! It takes the files that a table lists and the fields that it has today, and gives a table in parts (`table`, to
+//! be read first). Deletes are found by `DataFile::scan`. `stores` fetches the files, and `shape` finds each field in a
+//! file and converts its values.
 
 mod shape;
 mod stores;
+mod table;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Field;
@@ -13,12 +15,12 @@ use rayon::prelude::*;
 use self::shape::{Shape, Source};
 pub use self::shape::{TableField, widened};
 pub use self::stores::{ListedFile, Stores};
+pub use self::table::LakeRows;
 use super::file::{ParquetFile, decoded_size};
 use crate::base::control::Cancel;
 use crate::base::error::Result;
-use crate::sources::files::batches::{rows_per_batch, series};
+use crate::sources::files::batches::rows_per_batch;
 use crate::sources::files::unreadable;
-use crate::table::frame::Batch;
 use crate::table::frame::arrow::{Reader, field_reader};
 use crate::table::value::Value;
 
@@ -33,7 +35,6 @@ pub struct Slice<'a> {
     /// The place of the slice's first row in the file.
     pub first_row: u64,
     pub rows: usize,
-    fields: &'a [TableField],
     columns: Vec<Values<'a>>,
 }
 
@@ -44,11 +45,16 @@ enum Values<'a> {
 }
 
 impl DataFile {
+    /// Where the file has each of these fields.
+    fn sources(&self, fields: &[TableField]) -> Result<Vec<Source>> {
+        let stored = Vec::from_iter(self.file.columns.iter().map(|column| &column.field));
+        Source::all(&stored, fields).map_err(|cause| unreadable(&self.file.file.name, cause))
+    }
+
     /// Passes on every row, deleted or not, with these fields.
     pub fn scan(&self, fields: &[TableField], mut receive: impl FnMut(Slice<'_>) -> Result<()>) -> Result<()> {
         let Self { file, cancel } = self;
-        let stored = Vec::from_iter(file.columns.iter().map(|column| &column.field));
-        let sources = Source::all(&stored, fields).map_err(|cause| unreadable(&file.file.name, cause))?;
+        let sources = self.sources(fields)?;
         let mut first_row = 0;
         for group in (0..file.metadata.num_row_groups()).filter(|&group| file.rows_in(group) > 0) {
             let bytes =
@@ -64,14 +70,14 @@ impl DataFile {
                 cancel.check()?;
                 let columns = decoders.par_iter_mut().zip(&sources).map(|(arrays, source)| match (source, arrays) {
                     (Source::Stored { place, shape, .. }, Some(arrays)) => {
-                        Ok(Values::Stored(stored[*place], arrays.read()?, shape))
+                        Ok(Values::Stored(&file.columns[*place].field, arrays.read()?, shape))
                     }
                     (Source::Constant(value), _) => Ok(Values::Constant(value)),
                     (Source::Stored { .. }, None) => unreachable!("each stored column has a decoder"),
                 });
                 let columns = columns.collect::<Result<_>>()?;
                 let rows = batch.min(rows - start);
-                receive(Slice { first_row, rows, fields, columns })?;
+                receive(Slice { first_row, rows, columns })?;
                 first_row += rows as u64;
             }
         }
@@ -90,11 +96,5 @@ impl Slice<'_> {
             }
             Values::Constant(value) => Box::new(|_| (*value).clone()),
         })
-    }
-
-    /// A batch of these rows, with the first `width` fields.
-    pub fn batch(&self, width: usize, rows: &[usize]) -> Result<Batch> {
-        let column = |at: usize| Ok(series(rows.iter().copied().map(self.reader(at)?), &self.fields[at].ty));
-        (0..width).into_par_iter().map(column).collect()
     }
 }

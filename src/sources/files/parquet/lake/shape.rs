@@ -38,12 +38,14 @@ impl TableField {
 }
 
 /// Where a field's values come from, in one file.
+#[derive(Debug)]
 pub enum Source {
     Stored { place: usize, name: String, shape: Shape },
     Constant(Value<'static>),
 }
 
 /// How to turn a stored value into one of the table's type.
+#[derive(Debug)]
 pub enum Shape {
     Same,
     Widened(Type),

@@ -11,15 +11,13 @@ use super::DataFile;
 use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::config::Files;
-use crate::sources::files::copies::{Copies, Stretch};
+use crate::sources::files::copies::Copies;
 use crate::sources::files::parquet::file::ParquetFile;
 use crate::sources::files::parquet::schema::Notes;
 use crate::sources::files::remote::{self, Remote, RemoteError};
 use crate::sources::files::{Address, Watched, unreadable};
 
-/// Files are downloaded together up to either limit, and are deleted once they are read.
-const FILES_AT_ONCE: usize = 16;
-const BYTES_AT_ONCE: u64 = 256 << 20;
+const DOWNLOADS_AT_ONCE: usize = 16;
 
 /// The object stores that a table's files are in, each opened once.
 pub struct Stores {
@@ -65,34 +63,32 @@ impl Stores {
         Ok((self.store(&address)?, address.key()?))
     }
 
-    async fn download(&self, listed: &ListedFile, copies: &Copies) -> Result<(String, Stretch), RemoteError> {
+    /// Opens a file on this machine where it is, and downloads any other.
+    async fn fetch(&self, listed: &ListedFile, copies: &Copies) -> Result<Result<Watched>, RemoteError> {
         let (store, key) = self.locate(&listed.path)?;
-        let file = match store.get(&key).await? {
-            GetResult { payload: GetResultPayload::File(file, _), meta, .. } => Stretch::whole(file, meta.size),
-            object => remote::save(object.into_stream(), copies).await?,
-        };
         // The folders' names can hold a partition's values.
-        Ok((key.filename().unwrap_or_default().to_owned(), file))
+        let name = key.filename().unwrap_or_default().to_owned();
+        Ok(match store.get(&key).await? {
+            GetResult { payload: GetResultPayload::File(_, path), .. } => {
+                Watched::open_as(name, &path, copies, &self.control)
+            }
+            object => {
+                Watched::downloaded(name, remote::save(object.into_stream(), copies).await?, copies, &self.control)
+            }
+        })
     }
 
-    /// Downloads the files a few at a time, and visits each in their order.
+    /// Fetches the files a few at a time, and visits each in their order. A download is deleted once it is dropped.
     pub fn each_file<T: AsRef<ListedFile>>(
         &self,
-        mut files: &[T],
+        files: &[T],
         mut visit: impl FnMut(&T, DataFile) -> Result<()>,
     ) -> Result<()> {
-        while !files.is_empty() {
-            let mut bytes = 0;
-            let fits = |file: &&T| {
-                bytes = file.as_ref().size.saturating_add(bytes);
-                bytes <= BYTES_AT_ONCE
-            };
-            let (now, later) = files.split_at(files.iter().take(FILES_AT_ONCE).take_while(fits).count().max(1));
-            let copies = Copies::default();
-            let downloads =
-                self.remote.run(try_join_all(now.iter().map(|file| self.download(file.as_ref(), &copies))))?;
-            for (entry, (name, file)) in now.iter().zip(downloads) {
-                let file = Watched::downloaded(name, file, &copies, &self.control)?;
+        let copies = Copies::default();
+        for some in files.chunks(DOWNLOADS_AT_ONCE) {
+            let fetched = self.remote.run(try_join_all(some.iter().map(|file| self.fetch(file.as_ref(), &copies))))?;
+            for (entry, file) in some.iter().zip(fetched) {
+                let file = file?;
                 if ![0, file.len()].contains(&entry.as_ref().size) {
                     return Err(unreadable(&file.name, "it is not of the length that its table lists"));
                 }
@@ -100,7 +96,6 @@ impl Stores {
                 let file = ParquetFile::open(file, Notes::Ignored)?;
                 visit(entry, DataFile { file, cancel: self.control.cancel.clone() })?;
             }
-            files = later;
         }
         Ok(())
     }
