@@ -291,6 +291,9 @@ impl Checksum {
             "columns": columns,
             "filter": filter.map(|filter| writer.render(&filter)),
             "sums": writer.results(&sums),
+            // Without it Postgres expects a bucket for each key, and sorts the whole rows on disk. That takes as long
+            // as its own hash does, and far less than MD5, for which its workers are worth more.
+            "fence": if self.is_native { writer.dialect.fence.as_str() } else { "" },
         });
         Ok(Statement {
             kind: "bucket sums",

@@ -140,7 +140,7 @@ impl SqlTable {
         let query = format!("SELECT {}\nFROM {}\nLIMIT {rows}", names.join(", "), self.rows_clause());
         let enclosure = Some(Relation { rows: Rows::Query(query), filter: None });
         let narrowing = Narrowing { doubt: self.narrowing.doubt.clone(), ..Narrowing::default() };
-        Self { enclosure, narrowing, ..self.clone() }
+        Self { enclosure, narrowing, unique_keys: Vec::new(), ..self.clone() }
     }
 
     /// About this share of the table's blocks, where the backend can read just those.

@@ -188,7 +188,11 @@ impl Writer {
     }
 
     pub fn float(&self, number: f64) -> Sql {
-        self.call(Op::ParseFloat, [&text(&format!("{number:e}"))])
+        let spelled = format!("{number:e}");
+        if self.dialect.has_double_literals && (number.is_normal() || number == 0.0) {
+            return Ok(Expr::cust(format!("({spelled})")));
+        }
+        self.call(Op::ParseFloat, [&text(&spelled)])
     }
 }
 

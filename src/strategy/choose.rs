@@ -3,7 +3,8 @@
 //! The sides decide which strategies are candidates. The plan may then rule one out, which [`Method::prepare`]
 //! finds with no row read. Only a run can meet a third kind of obstacle, in the data.
 
-use super::checksum::{SMALL_TABLE_ROWS, can_be_timed};
+use super::checksum::SMALL_TABLE_ROWS;
+use super::pace::can_be_timed;
 use super::{Halt, Method};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};

@@ -8,6 +8,7 @@ pub mod checksum;
 pub mod choose;
 pub mod local;
 mod method;
+mod pace;
 mod pair_counts;
 pub mod pairings;
 pub mod pushdown;

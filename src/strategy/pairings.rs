@@ -35,7 +35,7 @@ pub struct Pairing {
 pub fn count(sides: &mut OpenSides, plan: &Plan, counting: Counting, job: Job<'_>) -> Result<Vec<Vec<Pairing>>> {
     let (choice, pairings) = first_to_serve(job.comparison, |choice| {
         if choice.strategy == Strategy::Pushdown {
-            return in_backend(sides, plan, counting);
+            return in_backend(sides, plan, counting, job);
         }
         if choice.strategy == Strategy::Checksum {
             choice.reasons.push("checksums cannot count values".into());
@@ -99,7 +99,7 @@ fn as_code(value: Value<'_>) -> Option<Cow<'_, str>> {
     is_short.then_some(text)
 }
 
-fn in_backend(sides: &mut OpenSides, plan: &Plan, counting: Counting) -> Result<Vec<Vec<Pairing>>, Halt> {
+fn in_backend(sides: &mut OpenSides, plan: &Plan, counting: Counting, job: Job<'_>) -> Result<Vec<Vec<Pairing>>, Halt> {
     let whole = sides.tables()?;
     let refuse = |refusal| Halt::Refused(pushdown::not_in_place(&whole.source, refusal));
     let unique = &Plan { keying: Keying::Unique, ..plan.clone() };
@@ -108,6 +108,7 @@ fn in_backend(sides: &mut OpenSides, plan: &Plan, counting: Counting) -> Result<
         plan.values.iter().map(of_column).collect::<Result<Vec<_>, _>>().map_err(refuse)
     };
     statements(&whole, false)?;
+    pushdown::timing::refuse_if_slower(sides, &whole, plan, job)?;
     let checked = Checked::new(sides, &whole, plan)?;
     let connection = sides.shared_connection()?;
     if checked.keying(plan) != Keying::Unique {

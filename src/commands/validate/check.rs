@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::listed;
+use crate::base::threads::on_both;
 use crate::config::{Keying, Location, Matching, PathPart, Relation, Rows, Rule, Strategy, StructureKind, path_to};
 use crate::pipeline::structure;
 use crate::plan::structure::finding::caveats;
@@ -90,17 +91,12 @@ impl<'a> Check<'a> {
 
     /// Checks the configuration against both sides. Fails only where a server cannot be reached.
     pub fn online(&mut self) -> Result<Option<Choice>> {
-        let open = Pair::try_from_fn(|side| {
-            let open = OpenSide::new(
-                self.job.comparison,
-                side,
-                (Probe::Catalog, Extent::Whole),
-                self.job.control,
-                self.job.pool,
-            )?;
-            self.noted(path_to(side, None), open)
-        })?;
-        let Pair { source: Some(source), target: Some(target) } = open else { return Ok(None) };
+        let Job { comparison, control, pool, .. } = self.job;
+        let open_one = |side, ()| Ok(OpenSide::new(comparison, side, (Probe::Catalog, Extent::Whole), control, pool));
+        let Pair { source, target } = on_both(Pair::new((), ()), control, open_one)?;
+        let source = self.noted(path_to(Side::Source, None), source?)?;
+        let target = self.noted(path_to(Side::Target, None), target?)?;
+        let Some((source, target)) = source.zip(target) else { return Ok(None) };
         let mut sides = OpenSides::of(Pair::new(source, target), self.job.comparison, self.job.control)?;
         let Some((plan, misfits)) = self.noted(Vec::new(), sides.partial_plan(self.job.comparison))? else {
             return Ok(None);

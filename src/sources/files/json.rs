@@ -63,7 +63,7 @@ struct RowReader<'r, 'a> {
 impl RowReader<'_, '_> {
     /// Reads the whole rows of a stretch that starts at `offset`. `is_final` says that nothing follows it.
     fn read(&mut self, mut rest: &str, is_final: bool) -> Result<()> {
-        if !is_final && rest.contains('{') {
+        if !is_final {
             // The parser takes a number that is cut off for a wrong one.
             rest = rest.trim_end_matches(['-', '+', '.', 'e', 'E']);
         }

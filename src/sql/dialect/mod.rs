@@ -85,6 +85,9 @@ pub struct Dialect {
     /// Reading both tables is faster than the backend's own join, so `auto` does that.
     #[serde(default)]
     pub reads_faster_than_it_joins: bool,
+    /// Over a fast link, reading both tables is faster than the backend's own join, so `auto` times the two.
+    #[serde(default)]
+    pub joins_slowly: bool,
     pub column_hashes: Option<ColumnHashes>,
     /// Takes an integer as one bit of a word: the word's number, and an aggregate that counts a word's distinct bits.
     pub word_and_bits: Option<(String, String)>,
@@ -101,6 +104,9 @@ pub struct Dialect {
     pub inlines_with: Option<String>,
     /// A table `{1}` with the text columns `{2}` and `{3}`, of the rows in `{0}`, each a pair of literals in parentheses.
     pub text_pairs: Option<String>,
+    /// A number with an exponent is a double, and is faster than a cast of its text, which is parsed for every row.
+    #[serde(default)]
+    pub has_double_literals: bool,
     /// The backend's doubles can be NaN.
     pub has_nan: bool,
     /// `=` is wrong for doubles, such as false for two NaNs, so their codes are compared.

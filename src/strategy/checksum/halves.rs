@@ -12,7 +12,7 @@ use crate::plan::Plan;
 use crate::sides::keys::count;
 use crate::sides::{Job, OpenSide, OpenSides, OpenSql, Pick, Purpose, count_bytes};
 use crate::sources::db::Connection;
-use crate::sql::{self, Buckets, Checksum, SqlTable};
+use crate::sql::{Buckets, Checksum, SqlTable};
 use crate::strategy::local::mix;
 use crate::table::frame::{self, Spool};
 
@@ -73,24 +73,6 @@ impl<'a> Halves<'a> {
             };
             work(side, Half::File(FileSums { kept: hashes, checksum, plan, job }))
         })
-    }
-
-    /// About how many rows the larger SQL side has, and each side's exact count where one had to be taken. No
-    /// estimate is trusted to say that a table is small.
-    pub fn count_rows(&mut self, small: u64) -> Result<(u64, Pair<Option<u64>>)> {
-        let tables = &self.checksum.tables;
-        let is_scoped = self.plan.is_scoped();
-        let counts = self.sides.on_both(|side, open| {
-            let Some(table) = &tables[side] else { return Ok((0, None)) };
-            let connection = open.sql()?.connection()?;
-            let estimate = if is_scoped { None } else { connection.row_estimate(&table.relation)? };
-            if let Some(rows) = estimate.filter(|rows| *rows > 2 * small) {
-                return Ok((rows, None));
-            }
-            let rows = count(&connection.fetch_row(&sql::count(table, side)?)?[0])?;
-            Ok((rows, Some(rows)))
-        })?;
-        Ok((counts.source.0.max(counts.target.0), counts.map(|(_, exact)| exact)))
     }
 
     /// Reads buckets of about one row, picked with no pattern that the keys or the drift could share. Returns them

@@ -2,26 +2,26 @@
 //!
 //! Each side sums its rows' hashes in buckets by key. It takes the open sides, and gives picks for the rows of the
 //! buckets whose sums differ. A `trial` chooses what is hashed, `narrowing` finds the buckets, and `halves` asks each
-//! side. Under `auto`, `pace` first times whether reading would be faster. Read this file first.
+//! side. Under `auto`, a `forecast` first tells whether reading would be faster. Read this file first.
 
 mod cleared;
 mod costs;
 mod fields;
 mod file_sums;
+mod forecast;
 mod halves;
 mod narrowing;
-mod pace;
 mod sums;
 mod trial;
 
 pub use self::cleared::Cleared;
 use self::costs::Costs;
 pub use self::costs::FEWEST_BUCKETS;
+use self::forecast::Forecast;
 use self::halves::Halves;
-use self::pace::Pace;
-pub use self::pace::can_be_timed;
 pub use self::trial::shows_values;
 use super::choose::may_fall_back;
+use super::pace::{can_be_timed, count_rows};
 use super::{Halt, Narrowed, Standing, Suspects, Unread};
 use crate::base::control::Event;
 use crate::base::error::Result;
@@ -101,26 +101,27 @@ pub fn narrow(
     let mut halves = Halves::new(sides, checksum, scope.map(|pick| vec![pick]), &read_plan, job);
 
     job.control.tell(Event::Phase("Counting rows"));
-    let (rows, counted) = halves.count_rows(SMALL_TABLE_ROWS)?;
+    let (rows, counted) =
+        count_rows(halves.sides, halves.checksum.tables.as_ref().map(Option::as_ref), plan, SMALL_TABLE_ROWS)?;
     if may_fall_back(job.comparison) && rows <= SMALL_TABLE_ROWS {
         return Err(Halt::Refused(format!("tables of up to {} rows are simply read", grouped(SMALL_TABLE_ROWS))));
     }
     let is_timed = may_fall_back(job.comparison) && can_be_timed(job.comparison);
-    let mut pace = is_timed.then(|| Pace::measure(&mut halves, rows)).transpose()?;
-    if let Some(Ok(pace)) = &pace {
-        refuse_if_slower(pace, None)?;
+    let mut forecast = is_timed.then(|| Forecast::new(&mut halves, rows)).transpose()?;
+    if let Some(Ok(forecast)) = &forecast {
+        forecast.refuse_if_slower(None)?;
     }
     let can_pick_rows = halves.can_pick_rows();
     let Some(costs) = plan_hashes(&mut halves, rows, can_pick_rows)? else {
         reasons.append(&mut halves.checksum.opaque);
         return Ok(Err("too many rows of a sample differ".into()));
     };
-    match &mut pace {
-        Some(Ok(pace)) => {
+    match &mut forecast {
+        Some(Ok(forecast)) => {
             if halves.checksum.terms.iter().any(|term| matches!(term, Term::Point(_) | Term::Apart)) {
-                pace.time_hashing(&mut halves)?;
+                forecast.time_hashing(&mut halves)?;
             }
-            reasons.push(refuse_if_slower(pace, Some(&costs))?);
+            reasons.push(forecast.refuse_if_slower(Some(&costs))?);
         }
         Some(Err(why)) => reasons.push(std::mem::take(why)),
         None => {}
@@ -148,12 +149,6 @@ pub fn narrow(
         suspects: vec![Suspects { pick: Some(pick), standing: Standing::Unequal(Box::new(cleared)) }],
         listing: None,
     }))
-}
-
-/// Gives the forecast in words, unless reading every row should be faster.
-fn refuse_if_slower(pace: &Pace, costs: Option<&Costs>) -> Result<String, Halt> {
-    let forecast = pace.forecast(costs);
-    if forecast.favours_reading() { Err(Halt::Refused(forecast.to_string())) } else { Ok(forecast.to_string()) }
 }
 
 /// Chooses what each column adds to a row's hash. `None` where every row had better be read.

@@ -10,6 +10,7 @@ mod joiner;
 mod listing;
 pub mod standalone;
 mod suspects;
+pub mod timing;
 mod undecided;
 
 use self::answer::Answer;
@@ -70,6 +71,7 @@ impl Pushdown {
         job: Job<'_>,
         reasons: &mut Vec<String>,
     ) -> Result<Narrowed, Halt> {
+        timing::refuse_if_slower(sides, &self.whole, plan, job)?;
         job.control.tell(Event::Phase("Checking the keys"));
         let checked = Checked::new(sides, &self.whole, plan)?;
         let joiner = Joiner::new(&checked, plan, job);

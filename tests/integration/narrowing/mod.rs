@@ -1,7 +1,9 @@
 //! What a checksum run fetches, for each shape of drift.
 
+mod auto;
 mod files;
 mod grids;
+mod native;
 mod shapes;
 
 use serde_json::{Value, json};
