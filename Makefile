@@ -40,11 +40,12 @@ PYTEST := $(IN_PACKAGE) VERIDELTA_TEST_BINARY=$(PACKAGE)/bin/veridelta pytest --
 
 BENCH_PYTHON := $(CACHE)/bench-python
 BENCH_DATACOMPY := $(CACHE)/bench-datacompy
+BENCH_PACKAGE := $(CACHE)/bench-package
 PROFILE ?= release
 DIST ?= dist
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: quick test-tools test test-rust test-mariadb test-mysql python-package test-python test-live test-installs lint-tools lint release wheel bench schemas
+.PHONY: quick test-tools test test-rust test-mariadb test-mysql python-package test-python test-live test-installs lint-tools lint release wheel bench-tools bench bench-wide schemas
 
 test: test-mariadb python-package
 	scripts/beside '$(PYTEST)' $(MAKE) test-mysql
@@ -122,13 +123,23 @@ release: $(DUCKDB)
 wheel: $(DUCKDB) $(PACKAGE_READY)
 	$(IN_PACKAGE) maturin build --profile $(PROFILE) --features duckdb,python --auditwheel repair --out $(DIST)
 
-bench: release $(TRINO)/ready
-	command -v pt-table-sync || scripts/install-packages percona-toolkit
+bench-tools: release
 	python3 -m venv $(BENCH_PYTHON) $(BENCH_DATACOMPY)
 	$(BENCH_PYTHON)/bin/pip install --quiet --compile -r benches/requirements.txt
 	$(BENCH_DATACOMPY)/bin/pip install --quiet --compile -r benches/datacompy.txt
+
+bench: bench-tools $(TRINO)/ready
+	command -v pt-table-sync || scripts/install-packages percona-toolkit
 	TRINO_JAVA_OPTIONS=-Xmx6G scripts/with-servers scripts/with-trino $(TRINO) \
 		$(BENCH_PYTHON)/bin/python benches/run.py $(TARGET_DIR)/release/veridelta $(CACHE)/bench-data $(WORKLOADS)
+
+# The package has the reference's name, so it gets an interpreter of its own.
+bench-wide: bench-tools $(PACKAGE_READY)
+	python3 -m venv --clear $(BENCH_PACKAGE)
+	$(IN_PACKAGE) maturin build --release --features duckdb,python --auditwheel skip --out $(BENCH_PACKAGE)/wheel
+	$(BENCH_PACKAGE)/bin/pip install --quiet --compile $(BENCH_PACKAGE)/wheel/*.whl
+	VERIDELTA_PYTHON=$(BENCH_PACKAGE)/bin/python scripts/with-servers \
+		$(BENCH_PYTHON)/bin/python benches/wide.py $(TARGET_DIR)/release/veridelta $(CACHE)/bench-data $(WORKLOADS)
 
 schemas: $(DUCKDB)
 	cargo run $(CARGO_FLAGS) -- schema > schema/veridelta.schema.json

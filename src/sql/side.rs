@@ -133,7 +133,7 @@ impl SqlTable {
         self.narrowing = Narrowing { doubt: self.narrowing.doubt.take(), ..Narrowing::default() };
     }
 
-    /// A table of the first few rows, with the plan's inputs. It is good for timing a statement, and for no count.
+    /// A table of the first few rows, with the plan's inputs. It may choose a strategy, and never an answer.
     pub fn first_rows(&self, plan: &Plan, side: Side, rows: u64) -> Self {
         let positions = BTreeSet::from_iter(plan.inputs(side).map(|input| input.position));
         let names = Vec::from_iter(positions.iter().map(|&at| self.writer().identifier(&self.columns[at].0)));

@@ -53,7 +53,7 @@ pub fn first_choice(comparison: &Comparison) -> Result<Choice> {
     comparison.check_together(&features_of_the_run(comparison))?;
     let reason = match comparison.strategy {
         Strategy::Auto if comparison.matching.summed.is_some() => "each side's totals are added up where it is".into(),
-        Strategy::Auto => passed_over(comparison, Strategy::Pushdown).unwrap_or_else(|| ONE_CONNECTION.into()),
+        Strategy::Auto => obstacle(comparison, Strategy::Pushdown).unwrap_or_else(|| ONE_CONNECTION.into()),
         _ if comparison.locations().all(Option::is_none) => "the sides are frames".into(),
         _ => "it was asked for".into(),
     };
@@ -85,21 +85,11 @@ pub fn obstacle(comparison: &Comparison, strategy: Strategy) -> Option<String> {
     }
 }
 
-/// Why `auto` does not try a strategy: the sides rule it out, or reading them is sure to be faster.
+/// Why `auto` does not try a strategy.
 fn passed_over(comparison: &Comparison, strategy: Strategy) -> Option<String> {
-    if let Some(reason) = obstacle(comparison, strategy) {
-        return Some(reason);
-    }
-    let mut servers = comparison.sql_sides().map(|side| &*side.server);
-    match strategy {
-        Strategy::Pushdown => {
-            let dialect = Backend::of(servers.next()?).likely_dialect();
-            dialect.reads_faster_than_it_joins.then(|| format!("reading {} is faster than its own join", dialect.name))
-        }
-        // Reading a database file moves nothing, and is faster than hashing it.
-        Strategy::Checksum => servers.all(|server| server.file().is_some()).then(|| "both sides are files".into()),
-        Strategy::Auto | Strategy::Local => None,
-    }
+    // Reading a database file moves nothing, and is faster than hashing it.
+    let are_files = strategy == Strategy::Checksum && comparison.sql_sides().all(|side| side.server.file().is_some());
+    obstacle(comparison, strategy).or_else(|| are_files.then(|| "both sides are files".into()))
 }
 
 /// The error where no other strategy may be tried.
@@ -139,9 +129,16 @@ impl Choice {
                 self.reasons
                     .push(format!("tables of up to {} rows are read instead{others}", grouped(SMALL_TABLE_ROWS)));
             }
+            _ if self.strategy == Strategy::Pushdown && may_fall_back(comparison) && joins_slowly(comparison) => {
+                self.reasons.push("large tables are read instead where that is faster".into());
+            }
             _ => {}
         }
     }
+}
+
+fn joins_slowly(comparison: &Comparison) -> bool {
+    comparison.sql_sides().any(|side| Backend::of(&*side.server).likely_dialect().joins_slowly)
 }
 
 impl std::fmt::Display for Choice {

@@ -233,8 +233,11 @@ fn rows_from_a_database_overflow_to_a_temporary_file() {
     };
     lab.execute(Engine::Sqlite, &(table("a", "0") + &table("b", "id = 2999")));
     lab.write("veridelta.yaml", lab.config([Engine::Sqlite; 2], json!({"strategy": "local"})).to_string());
-    let run =
-        |folder| Finished::from(lab.command(&["run", "--json"]).env("TMPDIR", lab.path(folder)).output().unwrap());
+    let run = |folder| {
+        Finished::from(
+            lab.command(&["run", "--json", "--memory-limit", "1GB"]).env("TMPDIR", lab.path(folder)).output().unwrap(),
+        )
+    };
     assert_eq!(run("").json()["column_mismatches"], json!({"size": 1}));
     run("missing").assert_error("ConnectorError", &["missing", "set TMPDIR"]);
 }

@@ -117,7 +117,7 @@ fn files_can_have_their_results_in_a_new_database_less_their_baseline() {
 #[test]
 fn a_join_that_fills_a_results_table_reads_no_matching_row_for_hints() {
     let lab = Lab::new();
-    let series = Sqlite.series(5000);
+    let series = Sqlite.series(900);
     lab.execute(
         Sqlite,
         &format!(

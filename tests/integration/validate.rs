@@ -126,7 +126,8 @@ fn names_every_rule_that_a_backend_cannot_run() {
         let causes = ["regex_replace on column 'x'", "max_levenshtein_distance on column 'y'"];
         let run = check(&lab, &lab.config([engine; 2], json!({"rules": rules})));
         assert_found(&run, &[], &causes);
-        assert!(run.stderr.contains("Strategy: checksum"), "{run:?}");
+        let strategy = if engine == Duckdb { "Strategy: local" } else { "Strategy: checksum" };
+        assert!(run.stderr.contains(strategy), "{run:?}");
         assert_found(
             &check(&lab, &lab.config([engine; 2], json!({"rules": rules, "strategy": "pushdown"}))),
             &causes,
@@ -234,7 +235,8 @@ fn it_and_a_dry_run_name_the_strategy_that_a_run_takes() {
         let validated = lab.veridelta(&["validate", "--schemas"]).stderr;
         let validated = validated.split_once("Strategy: ").and_then(|(_, rest)| rest.split(',').next());
         let planned = lab.veridelta(&["run", "--dry-run", "--scan-summary", "exhaust_scan_metadata", "--json"]).json();
-        let ran = lab.veridelta(&["run", "--report", "report.json"]).code == 0;
+        // Under this limit a run keeps to checksums, however its timing comes out.
+        let ran = lab.veridelta(&["run", "--report", "report.json", "--memory-limit", "100KB"]).code == 0;
         let report: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
         let taken = report["strategy"]["kind"].as_str().filter(|_| ran);
         assert_eq!([validated, planned["strategy"]["kind"].as_str(), taken], [expected; 3], "{config}");

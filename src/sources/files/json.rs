@@ -75,12 +75,11 @@ impl RowReader<'_, '_> {
                 (b']', Place::AtArrayStart | Place::AfterRow) => Place::Outside,
                 (b',', Place::AfterRow) => Place::AfterComma,
                 (_, Place::AfterRow) => return Err(self.malformed(0).quoting("expected `,` or `]`")),
-                (b'{', place) => {
+                (_, place) => {
                     let Some(row_length) = self.read_row(rest, is_final)? else { return Ok(()) };
                     length = row_length;
                     if place == Place::Outside { place } else { Place::AfterRow }
                 }
-                _ => return Err(self.malformed(0).quoting("expected an object")),
             };
             rest = &rest[length..];
             self.offset += length as u64;
@@ -112,7 +111,9 @@ impl RowReader<'_, '_> {
         let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let said = error.to_string();
         let cause = said.split(" at line ").next().unwrap_or_default();
-        self.malformed(lines_before.map(str::len).sum()).quoting(cause)
+        let refusal = self.malformed(lines_before.map(str::len).sum());
+        // serde quotes a value of the wrong kind, and tells any other fault by its place.
+        if cause.starts_with("invalid type") { refusal.quoting_values(cause) } else { refusal.quoting(cause) }
     }
 
     /// The error for a fault that is this many bytes ahead.

@@ -82,10 +82,7 @@ pub struct Dialect {
     /// that leave a warehouse or a cluster may be billed, and its first rows say little of its pace. It must take `LIMIT`.
     #[serde(default)]
     pub is_timed: bool,
-    /// Reading both tables is faster than the backend's own join, so `auto` does that.
-    #[serde(default)]
-    pub reads_faster_than_it_joins: bool,
-    /// Over a fast link, reading both tables is faster than the backend's own join, so `auto` times the two.
+    /// Over a fast link, reading both tables is faster than the backend's own join, so `auto` may do that.
     #[serde(default)]
     pub joins_slowly: bool,
     pub column_hashes: Option<ColumnHashes>,

@@ -50,6 +50,8 @@ impl Forecast {
     pub fn refuse_if_slower(&self, costs: Option<&Costs>) -> Result<String, Halt> {
         let moved = costs.map_or(0.0, |costs| costs.moved_share);
         let hashed_again = costs.map_or(0.0, Costs::share_in_unequal_buckets);
+        // Splitting those buckets takes a further scan, with a long list of them.
+        let hashed_again = if hashed_again > 0.0 { hashed_again + WITH_OTHER_SCANS - 1.0 } else { 0.0 };
         let hashing = self.hashing * (WITH_OTHER_SCANS + hashed_again);
         self.pace.refuse_if_slower("checksums", self.pace.start * STATEMENTS + hashing + moved * self.pace.reading)
     }

@@ -15,9 +15,10 @@ const ROWS: u64 = 30_000;
 /// Two tables of long rows, of which the second has one in so many changed.
 fn pair(engines: [Engine; 2], one_in: u64) -> Option<(Lab, Value)> {
     let lab = (Engine::available(engines).len() == 2).then(Lab::new)?;
-    for (engine, table, v) in
-        [(engines[0], "a", "0".to_owned()), (engines[1], "b", format!("CASE WHEN i % {one_in} = 0 THEN 1 ELSE 0 END"))]
-    {
+    for (engine, table, v) in [
+        (engines[0], "a", "i".to_owned()),
+        (engines[1], "b", format!("CASE WHEN i % {one_in} = 0 THEN i + 1 ELSE i END")),
+    ] {
         let filler = "x".repeat(200);
         let rows = engine.series(ROWS);
         lab.execute(

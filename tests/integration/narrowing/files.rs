@@ -36,7 +36,7 @@ fn equal_values_of_every_type_hash_as_each_engine_hashes_them() {
 }
 
 #[test]
-fn auto_narrows_a_large_table_against_a_file_of_any_format() {
+fn a_large_table_is_narrowed_against_a_file_of_any_format() {
     if Engine::available([Postgres, Duckdb]).len() < 2 {
         return;
     }
@@ -53,7 +53,8 @@ fn auto_narrows_a_large_table_against_a_file_of_any_format() {
         lab.execute(Duckdb, &format!("COPY ({}) TO '{}' {copy}", rows(Duckdb, "i"), lab.path(name).display()));
         for key in ["id", "code"] {
             let config = json!({"source": {"path": name}, "target": lab.side(Postgres, "b"), "primary_keys": [key]});
-            let run = lab.run(&merged(config, &json!({"output_path": "out", "output_format": "csv"})));
+            let run = lab
+                .run(&merged(config, &json!({"strategy": "checksum", "output_path": "out", "output_format": "csv"})));
             assert_eq!(run.counts(), [0, 0, 3], "{run:?}");
             assert!(run.stderr.contains("Strategy: checksum") && total(&run, "read") < 100, "{run:?}");
             assert!(lab.read("out/changed_rows.csv").contains("code 8000"));

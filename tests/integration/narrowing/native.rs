@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{as_local_does, total};
+use super::as_local_does;
 use crate::support::Engine::{self, Postgres};
 use crate::support::Lab;
 
@@ -63,6 +63,6 @@ fn values_that_its_own_hashes_confuse_are_told_apart() {
         }
         let run = as_local_does(&lab, &lab.config([Postgres; 2], json!({})));
         assert_eq!(run.counts(), [0, 0, pairs.len() as u64], "{ty}");
-        assert_eq!(total(&run, "read"), 2 * pairs.len() as u64, "{ty}: the equal rows are cleared");
+        assert_eq!(run.fetched("read")[..2], [pairs.len() as u64; 2], "{ty}: the equal rows are cleared");
     }
 }

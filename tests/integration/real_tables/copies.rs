@@ -140,7 +140,7 @@ fn checksums_with_no_key_fetch_little() {
         let rows = format!("SELECT i % 15000, 'x' FROM ({}) AS numbers WHERE i <> {lost}", engine.series(30_000));
         lab.execute(engine, &format!("CREATE TABLE {name} (id INT, v TEXT); INSERT INTO {name} {rows}"));
     }
-    let run = lab.run(&lab.config([Postgres, Mysql], json!({"primary_keys": []})));
+    let run = lab.run(&lab.config([Postgres, Mysql], json!({"primary_keys": [], "strategy": "checksum"})));
     assert_eq!(run.counts(), [1, 1, 0]);
     assert!(run.fetched("read").iter().all(|rows| *rows < 300), "{run:?}");
 }
