@@ -7,11 +7,13 @@
 mod conclusion;
 mod driver;
 mod evidence;
+mod fallback;
 mod preview;
 mod recheck;
 pub mod structure;
 mod unhashed;
 
+pub use self::fallback::reading_where_faster;
 use crate::base::control::{Control, Event};
 use crate::base::error::Result;
 use crate::base::pair::Side;
@@ -29,7 +31,10 @@ use crate::strategy::{Method, choose};
 /// Runs a comparison. Also gives the changes that would mend the differing rows, where a `repair` is asked
 /// for and some differ.
 pub fn run(job: Job<'_>, repair: Option<&RepairRequest>) -> Result<(Outcome, Option<Draft>)> {
-    let job = Job { control: &job.control.child(), ..job };
+    reading_where_faster(job, |job| run_once(job, repair))
+}
+
+fn run_once(job: Job<'_>, repair: Option<&RepairRequest>) -> Result<(Outcome, Option<Draft>)> {
     let (mut sides, mut plan) = open(job)?;
     if let Some(request) = repair {
         request.check_sides(&sides, &plan, job.comparison)?;
@@ -70,6 +75,7 @@ fn find_and_conclude(sides: &mut OpenSides, plan: Plan, job: Job<'_>) -> Result<
         let method = Method::prepare(choice.strategy, sides, &plan, job)?;
         driver::find(method, sides, &plan, job, &mut choice.reasons)
     })?;
+    job.note_reading_for_speed(false);
     job.control.tell(Event::Strategy(&choice.to_string()));
     choice.record(job.control);
     for side in Side::BOTH {

@@ -1,5 +1,7 @@
 //! One comparison to run, with what its outputs need.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::base::control::Control;
 use crate::base::error::Error;
 use crate::base::may_leave::MayLeave;
@@ -15,6 +17,8 @@ pub struct Job<'a> {
     pub needs: Needs<'a>,
     pub control: &'a Control,
     pub pool: &'a Pool,
+    /// Where there is one, `auto` may read rows just to save time. It is set while it does.
+    pub reads_for_speed: Option<&'a AtomicBool>,
 }
 
 impl<'a> Job<'a> {
@@ -27,12 +31,17 @@ impl<'a> Job<'a> {
             let is_one_group = matching.summed.is_some() && matching.primary_keys.is_empty();
             needs.detail = detail.max(Detail::to_tell_apart(is_one_group));
         }
-        Self { comparison, needs, control, pool }
+        Self { comparison, needs, control, pool, reads_for_speed: None }
     }
 
     /// The job for a comparison within this one, which needs this much of each differing row and nothing else.
     pub fn needing_only(self, detail: Detail) -> Self {
         Self { needs: Needs::new(detail, self.needs.may_leave), ..self }
+    }
+
+    /// Says whether what follows reads rows only because that is faster.
+    pub fn note_reading_for_speed(self, is_so: bool) {
+        self.reads_for_speed.inspect(|flag| flag.store(is_so, Ordering::Relaxed));
     }
 
     /// The plan, with the columns that have to be read. One-sided columns are read only where rows are shown.

@@ -172,8 +172,15 @@ impl Checksum {
             }
             if let Some(grid) = grid {
                 let point = grid::point(writer, grid, side, &operand, at)?;
-                spelled = case([(point.exists, writer.concat(&[text("g"), point.text])?)], spelled);
                 hashed.layers = point.layers;
+                if self.is_native && operand.unparsed.is_none() {
+                    // A place past every column's gives the point a seed of its own.
+                    let of_point = column_hash(writer, &point.value.value, &point.value.ty, self.terms.len() + at)?;
+                    let of_value = self.text_field(writer, field(writer, &operand, spelled, other)?, at)?;
+                    hashed.fields.push(case([(point.exists, of_point)], of_value));
+                    return Ok(Some(hashed));
+                }
+                spelled = case([(point.exists, writer.concat(&[text("g"), point.text])?)], spelled);
             }
             hashed.fields.push(self.text_field(writer, field(writer, &operand, spelled, other)?, at)?);
             Ok(Some(hashed))

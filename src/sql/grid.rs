@@ -16,6 +16,8 @@ pub struct Point {
     pub layers: Vec<String>,
     /// Tests that the value has a point.
     pub exists: Expr,
+    /// The point, as a double or an integer.
+    pub value: Operand,
     pub text: Expr,
 }
 
@@ -28,7 +30,7 @@ pub fn point(writer: Writer, grid: &Grid, side: Side, operand: &Operand, slot: u
         layers.push(writer.aliased(&value, &alias));
         name(alias)
     };
-    let (exists, text) = match *grid {
+    let (exists, value, op) = match *grid {
         Grid::Numbers { points, reach } => {
             let double = settled(as_double(writer, operand)?);
             let size = abs(&double);
@@ -39,17 +41,18 @@ pub fn point(writer: Writer, grid: &Grid, side: Side, operand: &Operand, slot: u
             let reach = writer.float(reach[side].absolute)?.add(writer.float(reach[side].relative)?.mul(size));
             // AND may take its terms in any order, and a number out of range must not be multiplied.
             let is_near = case([(point.clone().is_null(), number(0)), (moved.lte(reach), number(1))], number(0));
-            (is_near.eq(number(1)), writer.call(Op::FloatCode, [&point])?)
+            (is_near.eq(number(1)), Operand::plain(point, Type::FLOAT64), Op::FloatCode)
         }
         Grid::Instants { width, lead, earliest } => {
             let micros = settled(writer.call(Op::EpochMicros, [&naive_timestamp(writer, operand)?])?);
             let exists = micros.clone().gte(number(earliest)).and(micros.clone().lt(number(Grid::MICROS[1])));
             let shifted = micros.add(number(lead - Grid::MICROS[0]));
             let start = shifted.clone().sub(writer.call(Op::Remainder, [&shifted, &number(width)])?);
-            (exists, writer.call(Op::PlainText, [&start])?)
+            (exists, Operand::plain(start, Type::INT64), Op::PlainText)
         }
     };
-    Ok(Point { layers, exists, text })
+    let text = writer.call(op, [&value.value])?;
+    Ok(Point { layers, exists, value, text })
 }
 
 fn as_double(writer: Writer, operand: &Operand) -> Sql {

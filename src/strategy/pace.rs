@@ -73,6 +73,7 @@ impl Pace {
         rows: u64,
         job: Job<'_>,
     ) -> Result<Result<Self, String>> {
+        job.note_reading_for_speed(true);
         let mut time_reading = |limit: u64| {
             let first_rows = |side: Side, table: &SqlTable| -> Result<Statement> {
                 let read = sql::read(table, plan, side, usize::MAX, &Selection::All)?;

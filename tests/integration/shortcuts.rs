@@ -117,6 +117,20 @@ fn the_same_damage_on_both_sides_is_no_match() {
 }
 
 #[test]
+fn an_infinite_date_that_is_read_in_bulk_is_still_written_as_text() {
+    let lab = Lab::new();
+    for (name, day) in [("a.parquet", i32::MAX), ("b.parquet", 0)] {
+        let days = Int32Chunked::from_vec("day".into(), vec![day]).into_date().into_column();
+        let frame = DataFrame::new(1, vec![Column::new("id".into(), [1]), days]).unwrap();
+        parquet_files::write(&lab.path(name), &frame, BLOCK, StatisticsOptions::default());
+    }
+    let sides = json!({"primary_keys": ["id"], "source": {"path": "a.parquet"}, "target": {"path": "b.parquet"}});
+    assert_eq!(lab.run(&merged(sides, &json!({"output_path": "out"}))).counts(), [0, 0, 1]);
+    let changed = parquet_files::read(&lab.path("out/changed_rows.parquet"));
+    assert_eq!(changed["day_source"].get(0).unwrap(), AnyValue::String("infinity"));
+}
+
+#[test]
 fn any_two_versions_of_a_lake_table_differ_as_their_rows_do() {
     let Some(python) = Python::with_writers() else { return };
     let lab = Lab::new();

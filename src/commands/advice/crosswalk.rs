@@ -83,9 +83,13 @@ pub fn crosswalk(comparison: &Comparison, thresholds: Thresholds, control: &Cont
     }
     let counting = Counting { min_support, sample: Sample::of(sample_fraction, 0) };
     let comparison = &super::to_study(comparison, "crosswalk", control)?;
-    let control = &control.child();
     let pool = &Pool::default();
     let job = Job::new(comparison, Detail::Counts, control, pool);
+    pipeline::reading_where_faster(job, |job| proposals(job, counting, min_confidence))
+}
+
+fn proposals(job: Job<'_>, counting: Counting, min_confidence: f64) -> Result<Vec<Proposal>> {
+    let Job { comparison, control, .. } = job;
     let (mut sides, plan) = pipeline::open(job)?;
     let mappable: Vec<_> =
         plan.values.iter().filter_map(|column| Some((column, mapped(&comparison.matching, column)?))).collect();

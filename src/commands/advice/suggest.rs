@@ -64,10 +64,14 @@ pub fn suggest(comparison: &Comparison, max_share: f64, control: &Control) -> Re
     super::check_share("max_share", max_share, 0.0)?;
     let comparison = &super::to_study(comparison, "suggest", control)?;
     comparison.check_together(&[features_of_the_run(comparison).as_slice(), &[Feature::Suggest]].concat())?;
-    let control = &control.child();
     let pool = &Pool::default();
     let mut job = Job::new(comparison, Detail::Rows, control, pool);
     job.needs.evidence = Quota::EVERYTHING;
+    pipeline::reading_where_faster(job, |job| suggest_once(job, max_share))
+}
+
+fn suggest_once(job: Job<'_>, max_share: f64) -> Result<Option<Vec<Suggestion>>> {
+    let Job { comparison, control, pool, reads_for_speed, .. } = job;
     let (mut sides, plan) = pipeline::open(job)?;
     let today = pipeline::compare(&mut sides, Plan { one_sided: Default::default(), ..plan }, job)?;
     let mut waiting = Vec::new();
@@ -93,7 +97,7 @@ pub fn suggest(comparison: &Comparison, max_share: f64, control: &Control) -> Re
         let tried = pipeline::compare(
             &mut sides,
             Plan { values, ..today.plan.clone() },
-            Job::new(comparison, Detail::Keys, silent, pool),
+            Job { reads_for_speed, ..Job::new(comparison, Detail::Keys, silent, pool) },
         )?;
         let columns = Vec::from_iter(round.iter().map(|(at, _)| *at));
         for ((at, candidate), effect) in round.into_iter().zip(effects(&today, &columns, &tried, control)?) {

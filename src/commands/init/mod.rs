@@ -137,10 +137,10 @@ fn find_key(comparison: &dyn Fn(&[String]) -> Result<Comparison>, control: &Cont
 
 /// How many rows pair by the key, and the rows of the smaller side.
 fn shared_rows(comparison: &Comparison, control: &Control) -> Result<(u64, u64)> {
-    let control = &control.child();
     let pool = &Pool::default();
-    let job = Job::new(comparison, Detail::Counts, control, pool);
-    let (mut sides, plan) = pipeline::open(job)?;
-    let summary = pipeline::compare(&mut sides, Plan { keys: plan.keys, ..Plan::default() }, job)?.summary;
+    let summary = pipeline::reading_where_faster(Job::new(comparison, Detail::Counts, control, pool), |job| {
+        let (mut sides, plan) = pipeline::open(job)?;
+        Ok(pipeline::compare(&mut sides, Plan { keys: plan.keys, ..Plan::default() }, job)?.summary)
+    })?;
     Ok((summary.total_rows_source - summary.removed_count, summary.total_rows_source.min(summary.total_rows_target)))
 }

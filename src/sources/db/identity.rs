@@ -1,8 +1,7 @@
 //! Which rows a side names, as its server sees it, so that two spellings of one table are known for one.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::Connection;
 use crate::base::error::Result;
@@ -49,28 +48,6 @@ impl Connection {
         let server = self.origin.config.server.clone();
         Ok(Identity { server, server_id: self.server_id()?, rows, filter: relation.filter.clone() })
     }
-}
-
-/// A database file as it was when a session opened it. A pooled session must not go on reading one that was replaced.
-pub(super) struct OpenedFile {
-    path: PathBuf,
-    stamp: Option<(String, SystemTime)>,
-}
-
-impl OpenedFile {
-    /// Call it before the file is opened.
-    pub fn new(path: &Path) -> Self {
-        Self { path: path.to_owned(), stamp: stamp(path) }
-    }
-
-    /// Whether the file has been neither written nor replaced since.
-    pub fn is_unchanged(&self) -> bool {
-        self.stamp.is_some() && self.stamp == stamp(&self.path)
-    }
-}
-
-fn stamp(path: &Path) -> Option<(String, SystemTime)> {
-    file_id(path).zip(path.metadata().and_then(|file| file.modified()).ok())
 }
 
 /// Whether two paths lead to one file.

@@ -82,7 +82,7 @@ impl Origin {
         }
         // The server may have closed an idle connection.
         while let Some(mut open) = self.pool.take(&self.config, &self.watch()) {
-            if open.session.is_current() && self.set_up(&mut *open.session, Access::Read(snapshot)).is_ok() {
+            if self.set_up(&mut *open.session, Access::Read(snapshot)).is_ok() {
                 return Ok(Connection::new(self.pool.lease(open), self.clone()));
             }
         }

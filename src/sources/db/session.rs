@@ -25,11 +25,6 @@ pub const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 pub trait Session: Send {
     fn dialect(&self) -> &'static Dialect;
 
-    /// Whether an idle session still reads what a new one would.
-    fn is_current(&self) -> bool {
-        true
-    }
-
     /// Lets the driver prepare, once the transaction is open and set up.
     fn begun(&mut self) -> Attempt<()> {
         Ok(())

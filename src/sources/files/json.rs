@@ -73,6 +73,7 @@ impl RowReader<'_, '_> {
                 (b' ' | b'\t' | b'\r' | b'\n', place) => place,
                 (b'[', Place::Outside) => Place::AtArrayStart,
                 (b']', Place::AtArrayStart | Place::AfterRow) => Place::Outside,
+                (b']', Place::AfterComma) => return Err(self.malformed(0).quoting("trailing comma")),
                 (b',', Place::AfterRow) => Place::AfterComma,
                 (_, Place::AfterRow) => return Err(self.malformed(0).quoting("expected `,` or `]`")),
                 (_, place) => {
@@ -111,14 +112,15 @@ impl RowReader<'_, '_> {
         let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let said = error.to_string();
         let cause = said.split(" at line ").next().unwrap_or_default();
-        let refusal = self.malformed(lines_before.map(str::len).sum());
+        let refusal = self.malformed(lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1));
         // serde quotes a value of the wrong kind, and tells any other fault by its place.
         if cause.starts_with("invalid type") { refusal.quoting_values(cause) } else { refusal.quoting(cause) }
     }
 
     /// The error for a fault that is this many bytes ahead.
     fn malformed(&self, ahead: usize) -> Error {
-        self.file.fault(self.offset + ahead as u64, "is not JSON with an object for each row")
+        let at = self.offset + ahead as u64;
+        self.file.fault(at, &format!("is not JSON with an object for each row, near byte {at} of the file"))
     }
 }
 

@@ -106,7 +106,7 @@ pub fn narrow(
     if may_fall_back(job.comparison) && rows <= SMALL_TABLE_ROWS {
         return Err(Halt::Refused(format!("tables of up to {} rows are simply read", grouped(SMALL_TABLE_ROWS))));
     }
-    let is_timed = may_fall_back(job.comparison) && can_be_timed(job.comparison);
+    let is_timed = may_fall_back(job.comparison) && job.reads_for_speed.is_some() && can_be_timed(job.comparison);
     let mut forecast = is_timed.then(|| Forecast::new(&mut halves, rows)).transpose()?;
     if let Some(Ok(forecast)) = &forecast {
         forecast.refuse_if_slower(None)?;
@@ -126,6 +126,7 @@ pub fn narrow(
         Some(Err(why)) => reasons.push(std::mem::take(why)),
         None => {}
     }
+    job.note_reading_for_speed(false);
     reasons.append(&mut halves.checksum.opaque);
     let sums = match narrowing::run(&mut halves, costs, counted)? {
         Ok(sums) => sums,

@@ -86,7 +86,8 @@ fn matches(column: &ColumnPlan, series: Pair<&Series>) -> Result<Vec<bool>> {
 pub fn normalized(batch: &[Series], inputs: &[&Input], key_count: usize) -> Result<Batch> {
     let column = |(at, (series, input)): (usize, (&Series, &&Input))| {
         let shown = input.shown_type();
-        if input.steps.is_empty() && frame::logical_type(series.dtype()) == shown.without_maps() {
+        let is_as_shown = input.steps.is_empty() && frame::logical_type(series.dtype()) == shown.without_maps();
+        if is_as_shown && frame::is_ordinary(series) {
             return Ok(series.clone());
         }
         let cells = Cells::new(series, &input.stored)?;

@@ -17,9 +17,15 @@ const FEWEST_READ_ROWS: u64 = 1_000;
 
 /// Refuses where the backend joins slowly, and reading its rows is faster.
 pub fn refuse_if_slower(sides: &mut OpenSides, whole: &Pair<SqlTable>, plan: &Plan, job: Job<'_>) -> Result<(), Halt> {
-    if !may_fall_back(job.comparison) || !whole.source.dialect.joins_slowly {
-        return Ok(());
+    if may_fall_back(job.comparison) && job.reads_for_speed.is_some() && whole.source.dialect.joins_slowly {
+        job.note_reading_for_speed(true);
+        weigh(sides, whole, plan, job)?;
+        job.note_reading_for_speed(false);
     }
+    Ok(())
+}
+
+fn weigh(sides: &mut OpenSides, whole: &Pair<SqlTable>, plan: &Plan, job: Job<'_>) -> Result<(), Halt> {
     if job.comparison.sql_sides().all(|side| side.server.file().is_some()) {
         return refuse_unless_small(sides, whole, plan);
     }

@@ -2,7 +2,7 @@
 
 use polars::prelude::*;
 
-use super::{Batch, Cells, unit_nanos};
+use super::{Batch, Cells, logical_type, unit_nanos};
 use crate::table::types::Type;
 use crate::table::value::{Value, temporal};
 
@@ -140,6 +140,26 @@ fn count(value: &Value<'_>, ty: &Type) -> Option<i64> {
     let is_in_range = nanos.unsigned_abs() < FARTHEST_INSTANT;
     let is_whole = i128::from(count) * unit == nanos;
     (is_in_range && is_whole).then_some(count)
+}
+
+/// Whether other programs can read the series as it is. Where a [`ColumnBuilder`] would turn to text they cannot, as with
+/// an infinite date, or a decimal that has more digits than its type.
+pub fn is_ordinary(series: &Series) -> bool {
+    let bits = series.to_physical_repr();
+    match series.dtype() {
+        DataType::Date => bits.i32().is_ok_and(|days| {
+            days.iter().flatten().all(|day| u128::from(day.unsigned_abs()) < FARTHEST_INSTANT / temporal::DAY as u128)
+        }),
+        DataType::Datetime(unit, _) => bits.i64().is_ok_and(|counts| {
+            let limit = (FARTHEST_INSTANT / unit_nanos(*unit) as u128).min(i64::MAX as u128);
+            counts.iter().flatten().all(|count| u128::from(count.unsigned_abs()) < limit)
+        }),
+        DataType::Decimal(precision, _) => bits.i128().is_ok_and(|all| {
+            let limit = 10_u128.pow(*precision as u32);
+            all.iter().flatten().all(|units| units.unsigned_abs() < limit)
+        }),
+        dtype => !logical_type(dtype).contains(&|ty| matches!(ty, Type::Struct(fields) if fields.is_empty())),
+    }
 }
 
 /// A value as a column's buffer holds it. Instants count from 1970.

@@ -14,7 +14,7 @@ mod spool;
 
 use polars::prelude::*;
 
-pub use builder::{Bare, BatchBuilder, ColumnBuilder};
+pub use builder::{Bare, BatchBuilder, ColumnBuilder, is_ordinary};
 pub use cells::Cells;
 pub use scratch::{Scratch, unusable as unusable_scratch};
 pub use spool::{SPOOL_MEMORY_BYTES, Spool};

@@ -85,6 +85,24 @@ fn tables_past_the_memory_limit_are_not_read_and_a_named_checksum_is_not_timed()
 }
 
 #[test]
+fn a_value_that_cannot_be_read_is_still_compared_in_place() {
+    let Some((lab, config)) = pair([Mysql; 2], 10_000) else { return };
+    // MySQL refuses half of a surrogate pair, where MariaDB stores it.
+    if !lab.query(Mysql, "SELECT VERSION()")[0].contains("MariaDB") {
+        return;
+    }
+    for id in [ROWS, 1] {
+        for table in ["a", "b"] {
+            lab.execute(Mysql, &format!("UPDATE {table} SET filler = x'eda080' WHERE id = {id}"));
+        }
+        lab.execute(Mysql, &format!("UPDATE b SET v = {ROWS} WHERE id = {ROWS}"));
+        let run = run_with(&lab, &config, &["--quiet"]);
+        assert_eq!(run.counts(), [0, 0, 2], "{run:?}");
+        assert!(id == ROWS || run.stderr.contains("starts again"), "{run:?}");
+    }
+}
+
+#[test]
 fn sqlite_is_read_on_two_connections_only_where_they_must_see_the_same_rows() {
     let (lab, config) = pair([Sqlite; 2], 10_000).unwrap();
     for (mode, connections) in [("delete", 2), ("wal", 1)] {

@@ -10,7 +10,6 @@ use crate::base::error::Error;
 use crate::config::{Relation, Rows, Secret};
 use crate::sources::db::Probe;
 use crate::sources::db::catalog::policies::{CatalogObject, PolicySearch, Reach, select};
-use crate::sources::db::identity::OpenedFile;
 use crate::sources::db::restrictions::Restrictions;
 use crate::sources::db::session::{Attempt, Cause, Fault, RowSink, Session, Watch, leading_columns};
 use crate::sql::Writer;
@@ -32,19 +31,16 @@ const FOREIGN_FUNCTIONS: [&str; 7] = [
 struct Duckdb {
     connection: Connection,
     watch: Watch,
-    /// `None` for MotherDuck.
-    opened: Option<OpenedFile>,
 }
 
 pub fn connect(path: &Path, writes: bool, watch: Watch) -> Attempt<Box<dyn Session>> {
     // An absolute path cannot be taken for `:memory:` or a service's prefix.
     let path = std::path::absolute(path).map_err(Fault::unknown)?;
-    let opened = Some(OpenedFile::new(&path));
     let config = Config::default()
         .access_mode(if writes { AccessMode::ReadWrite } else { AccessMode::ReadOnly })
         .and_then(|config| config.with("autoinstall_known_extensions", "false"));
     let connection = config.and_then(|config| Connection::open_with_flags(path, config)).map_err(fault)?;
-    Ok(Box::new(Duckdb { connection, watch, opened }))
+    Ok(Box::new(Duckdb { connection, watch }))
 }
 
 /// Opens a database at MotherDuck, whose extension DuckDB downloads on first use.
@@ -57,7 +53,7 @@ pub fn connect_motherduck(name: &str, token: Option<Secret>, watch: Watch) -> At
         .and_then(|config| config.custom_user_agent("veridelta"));
     let connection =
         config.and_then(|config| Connection::open_with_flags(format!("md:{name}"), config)).map_err(fault)?;
-    Ok(Box::new(Duckdb { connection, watch, opened: None }))
+    Ok(Box::new(Duckdb { connection, watch }))
 }
 
 fn fault(error: duckdb::Error) -> Fault {
@@ -92,10 +88,6 @@ impl Duckdb {
 impl Session for Duckdb {
     fn dialect(&self) -> &'static Dialect {
         Dialect::named("duckdb")
-    }
-
-    fn is_current(&self) -> bool {
-        self.opened.as_ref().is_none_or(OpenedFile::is_unchanged)
     }
 
     fn columns(&mut self, relation: &Relation, _: Probe) -> Attempt<Vec<(String, String)>> {

@@ -13,7 +13,7 @@ use rusqlite::{Connection, OpenFlags};
 
 use crate::config::{Relation, Rows};
 use crate::sources::db::Probe;
-use crate::sources::db::identity::{OpenedFile, file_id};
+use crate::sources::db::identity::file_id;
 use crate::sources::db::session::{Attempt, Cause, Fault, RowSink, Session, Watch};
 use crate::sql::Writer;
 use crate::sql::dialect::Dialect;
@@ -27,7 +27,6 @@ const STEPS_BETWEEN_CHECKS: i32 = 10_000;
 struct Sqlite {
     connection: Connection,
     watch: Watch,
-    opened: OpenedFile,
 }
 
 pub fn connect(path: &Path, writes: bool, watch: Watch) -> Attempt<Box<dyn Session>> {
@@ -37,7 +36,6 @@ pub fn connect(path: &Path, writes: bool, watch: Watch) -> Attempt<Box<dyn Sessi
         true => OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
         false => OpenFlags::SQLITE_OPEN_READ_ONLY,
     };
-    let opened = OpenedFile::new(&path);
     let file_before = file_id(&path);
     let connection = Connection::open_with_flags(&path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(fault)?;
     connection.pragma_update(None, "cache_size", -65536).map_err(fault)?;
@@ -46,7 +44,7 @@ pub fn connect(path: &Path, writes: bool, watch: Watch) -> Attempt<Box<dyn Sessi
     let file = file_id(&path).filter(|file| Some(file) == file_before.as_ref());
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
     connection.create_scalar_function("veridelta_file", 0, flags, move |_| Ok(file.clone())).map_err(fault)?;
-    Ok(Box::new(Sqlite { connection, watch, opened }))
+    Ok(Box::new(Sqlite { connection, watch }))
 }
 
 fn fault(error: rusqlite::Error) -> Fault {
@@ -73,10 +71,6 @@ impl Sqlite {
 impl Session for Sqlite {
     fn dialect(&self) -> &'static Dialect {
         Dialect::named("sqlite")
-    }
-
-    fn is_current(&self) -> bool {
-        self.opened.is_unchanged()
     }
 
     fn columns(&mut self, relation: &Relation, probe: Probe) -> Attempt<Vec<(String, String)>> {
