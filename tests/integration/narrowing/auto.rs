@@ -91,6 +91,7 @@ fn a_value_that_cannot_be_read_is_still_compared_in_place() {
     if !lab.query(Mysql, "SELECT VERSION()")[0].contains("MariaDB") {
         return;
     }
+    lab.execute(Mysql, "ALTER TABLE a CONVERT TO CHARSET utf8mb4; ALTER TABLE b CONVERT TO CHARSET utf8mb4");
     for id in [ROWS, 1] {
         for table in ["a", "b"] {
             lab.execute(Mysql, &format!("UPDATE {table} SET filler = x'eda080' WHERE id = {id}"));
