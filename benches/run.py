@@ -159,11 +159,13 @@ def main() -> None:
     print("| Workload | Program | Seconds | Times Veridelta's | Peak MB | Loopback MB |\n" + "| --- " * 6 + "|")
     figures = {workload.name: report(workload, veridelta, data) for workload in chosen}
 
-    print("\n| Workload | Seconds | Peer | Times the peer's speed | Aim |\n" + "| --- " * 5 + "|")
-    for workload, aim in headline():
-        if own := figures.get(workload.name):
-            peer = workload.peers[0]
-            print(f"| {workload.name} | {own['veridelta'][0]:.2f} | {peer} | {own[peer][1]:.1f} | {aim} |")
+    timed = [(workload, aim) for workload, aim in headline() if workload.name in figures]
+    if timed:
+        print("\n| Workload | Seconds | Peer | Times the peer's speed | Aim |\n" + "| --- " * 5 + "|")
+    for workload, aim in timed:
+        own = figures[workload.name]
+        peer = workload.peers[0]
+        print(f"| {workload.name} | {own['veridelta'][0]:.2f} | {peer} | {own[peer][1]:.1f} | {aim} |")
 
 
 if __name__ == "__main__":
