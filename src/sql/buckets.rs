@@ -267,7 +267,8 @@ impl Checksum {
         self.sums_of(self.table(side)?, side, modulus, within)
     }
 
-    /// The same sums, over a table that has the side's columns and some of its rows.
+    /// The statement of [`Self::sums`], but over `table` in place of the side's own. `table` must have the side's
+    /// columns, and may have only some of its rows, as when the sums are timed.
     pub fn sums_of(&self, table: &SqlTable, side: Side, modulus: u64, within: Option<Buckets<'_>>) -> Sql<Statement> {
         let writer = table.writer();
         let mut rows = Projections::new(table, side, self.own(side).map(|(_, column)| column.chain.clone()).collect())?;
@@ -298,8 +299,8 @@ impl Checksum {
             "columns": columns,
             "filter": filter.map(|filter| writer.render(&filter)),
             "sums": writer.results(&sums),
-            // Without it Postgres expects a bucket for each key, and sorts the whole rows on disk. That takes as long
-            // as its own hash does, and far less than MD5, for which its workers are worth more.
+            // With no fence, Postgres expects a bucket for each key and sorts the whole rows on disk. With one, it uses
+            // no parallel workers. The fence pays for the cheap native hash, and the workers pay for MD5.
             "fence": if self.is_native { writer.dialect.fence.as_str() } else { "" },
         });
         Ok(Statement {

@@ -38,7 +38,8 @@ pub trait Stream: Send + Sync {
     /// Passes on these inputs of every row.
     fn scan(&self, inputs: &[&Input], receive: Receive<'_>) -> Result<()>;
 
-    /// The same rows in parts, where the file allows that after all. It finds inputs by their names.
+    /// The stream's rows as a table whose parts can be read in any order, or `None` if the file can only be read from
+    /// start to end. That table finds each input by its name, and not by its position.
     fn parts(&self) -> Result<Option<SharedTable>>;
 }
 

@@ -11,7 +11,7 @@ use super::{Inference, ValueKind};
 impl Inference {
     /// The place of the first of these fields of the text that is not empty, and that may change something.
     pub fn first_unfamiliar(&self, text: &[u8], fields: impl Iterator<Item = Range<usize>>) -> Option<usize> {
-        // Each kind gets a loop of its own.
+        // Some arms look alike, but each is compiled to a loop of its own in which the kind is known.
         match self.kind {
             ValueKind::Number if !self.has_fraction => first_to_fail(text, fields, |ahead, length| {
                 ahead.first_chunk().is_some_and(|window| self.is_familiar_count(window, length))
