@@ -26,11 +26,11 @@ use crate::base::control::{Control, Event};
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::threads::on_both;
-use crate::config::{Comparison, Data, Location, Matching, SAME_ROWS, SqlSide};
+use crate::config::{Comparison, Data, Files, Location, Matching, SAME_ROWS, SqlSide};
 use crate::plan::{folded, squashed};
 use crate::sources;
 use crate::sources::db::{Backend, Origin, Pool, Probe};
-use crate::sources::files::{self, Extent, Opening};
+use crate::sources::files::{self, Extent, Opening, Twin, Twins};
 use crate::sql::SqlTable;
 use crate::table::types::Column;
 
@@ -71,11 +71,10 @@ impl OpenSides {
                 return Ok(Self { sharing, ..Self::of(open, comparison, control)? });
             }
         }
-        let open_one = |side, ()| OpenSide::new(comparison, side, (Probe::Values, Extent::Whole), control, pool)?;
-        let mut open = on_both(Pair::new((), ()), control, open_one)?;
+        let mut open = OpenSide::both(comparison, Probe::Values, control, pool, |opened| opened?)?;
         // While one side took long to open, anything may have become of the other.
         if let Some(side) = open.find(|open| matches!(open, OpenSide::Sql(sql) if sql.was_let_go())) {
-            open[side] = open_one(side, ())?;
+            open[side] = OpenSide::new(comparison, side, (Probe::Values, Extent::Whole), control, pool)??;
         }
         Self::of(open, comparison, control)
     }
@@ -153,6 +152,34 @@ impl OpenSide {
         control: &Control,
         pool: &Pool,
     ) -> Result<Result<Self>> {
+        Self::open(comparison, side, (probe, extent), None, control, pool)
+    }
+
+    /// Opens both sides at once, each as `new` does. An error from `judge` cancels the other side.
+    pub fn both<T: Send>(
+        comparison: &Comparison,
+        probe: Probe,
+        control: &Control,
+        pool: &Pool,
+        judge: impl Fn(Result<Result<Self>>) -> Result<T> + Sync,
+    ) -> Result<Pair<T>> {
+        let twins = Twins::default();
+        let are_files = comparison.sides.all(|data| matches!(data, Data::Stored(Location::Files(Files::Plain(_)))));
+        on_both(Pair::new((), ()), control, |side, ()| {
+            twins.open(side, |twin| {
+                judge(Self::open(comparison, side, (probe, Extent::Whole), are_files.then_some(twin), control, pool))
+            })
+        })
+    }
+
+    fn open(
+        comparison: &Comparison,
+        side: Side,
+        (probe, extent): (Probe, Extent),
+        twin: Option<Twin<'_>>,
+        control: &Control,
+        pool: &Pool,
+    ) -> Result<Result<Self>> {
         let config = match &comparison.sides[side] {
             Data::Frame(frame) => return Ok(files::in_memory::open(*frame.clone()).map(HeldFile::new).map(Self::File)),
             Data::Stored(Location::Files(files)) => {
@@ -162,7 +189,7 @@ impl OpenSide {
                 keys.retain(|names| {
                     !files.shaping().1.keys().any(|own| names.iter().any(|name| name_form(name) == name_form(own)))
                 });
-                let opening = Opening { keys: &keys, name_form, extent, control };
+                let opening = Opening { keys: &keys, name_form, extent, twin, control };
                 return Ok(sources::open_files(files, opening).map(HeldFile::new).map(Self::File));
             }
             Data::Stored(Location::Sql(config)) => match comparison.sql(Side::Target) {

@@ -1,6 +1,7 @@
 //! A side as the local engine reads it: in parts, as often as needed.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use polars::prelude::{IdxSize, Series};
@@ -34,6 +35,11 @@ pub trait Table: Sync {
         Ok(None)
     }
 
+    /// What was found out about these very rows when their files were opened.
+    fn notes(&self) -> Option<&Notes> {
+        None
+    }
+
     /// Whether it is cheap to read a part a few columns at a time, wherever they are in the plan.
     fn is_columnar(&self) -> bool {
         false
@@ -52,14 +58,60 @@ pub trait Table: Sync {
 /// A table that several owners read.
 pub type SharedTable = Arc<dyn Table + Send>;
 
+/// Rows that follow one another on both sides.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub start: Pair<usize>,
+    pub length: usize,
+}
+
+impl Run {
+    pub fn end(&self) -> Pair<usize> {
+        self.start.map(|start| start + self.length)
+    }
+}
+
+/// What checking the rows of text files found out on the way.
+#[derive(Default)]
+pub struct Notes {
+    /// The position of a column that is written as integers, each above the one before it.
+    pub ascending: Option<usize>,
+    pub overlap: Option<Overlap>,
+}
+
+/// Which rows of two sides are written in the same bytes, with each column at the same position.
+pub enum Overlap {
+    Source(OverlapId),
+    /// No row of either side is in two of the runs.
+    Target(OverlapId, Vec<Run>),
+}
+
+/// Tells the source that a target's runs were found in from every other table.
+#[derive(Clone, Copy, PartialEq)]
+pub struct OverlapId(u64);
+
+impl OverlapId {
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 /// A text table, some of whose fields are hashed without being made into columns.
 pub trait Lines: Sync {
     /// How the hashed fields are written. Where two tables agree on this, rows with equal hashes hold the same text in
     /// each hashed field.
     fn spelling(&self) -> String;
 
-    /// Folds the hashed fields of a part into `hashes`. Returns these other inputs, and the part's size in bytes.
-    fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)>;
+    /// Folds the hashed fields of a part's rows, all or those listed, into `hashes`. Returns these other inputs of them,
+    /// and about how many bytes they take.
+    fn read(
+        &self,
+        part: usize,
+        inputs: &[&Input],
+        rows: Option<&[IdxSize]>,
+        hashes: &mut [u64],
+    ) -> Result<(Batch, usize)>;
 }
 
 /// A digest of these pieces, for [`Table::digest`]. Its seed is new for each process, so no two inputs collide twice.

@@ -40,6 +40,7 @@ mod results_table;
 mod saved_baselines;
 mod schemas;
 mod servers;
+mod shared_rows;
 mod shortcuts;
 mod signoff;
 mod standalone;

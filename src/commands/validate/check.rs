@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::listed;
-use crate::base::threads::on_both;
 use crate::config::{Keying, Location, Matching, PathPart, Relation, Rows, Rule, Strategy, StructureKind, path_to};
 use crate::pipeline::structure;
 use crate::plan::structure::finding::caveats;
@@ -14,7 +13,6 @@ use crate::plan::{ColumnPlan, Plan};
 use crate::sides::{Job, OpenSide, OpenSides};
 use crate::sources;
 use crate::sources::db::{self, Connection, Probe};
-use crate::sources::files::Extent;
 use crate::sql::{self, Join, Listed, Refusal, Selection, SqlTable, Statement};
 use crate::strategy::choose::{self, Choice, may_fall_back};
 use crate::strategy::pushdown::{self, Pushdown};
@@ -92,8 +90,7 @@ impl<'a> Check<'a> {
     /// Checks the configuration against both sides. Fails only where a server cannot be reached.
     pub fn online(&mut self) -> Result<Option<Choice>> {
         let Job { comparison, control, pool, .. } = self.job;
-        let open_one = |side, ()| Ok(OpenSide::new(comparison, side, (Probe::Catalog, Extent::Whole), control, pool));
-        let Pair { source, target } = on_both(Pair::new((), ()), control, open_one)?;
+        let Pair { source, target } = OpenSide::both(comparison, Probe::Catalog, control, pool, Ok)?;
         let source = self.noted(path_to(Side::Source, None), source?)?;
         let target = self.noted(path_to(Side::Target, None), target?)?;
         let Some((source, target)) = source.zip(target) else { return Ok(None) };

@@ -10,7 +10,7 @@ use crate::base::pair::Side;
 use crate::plan::{Input, Plan};
 use crate::sides::{Job, scope};
 use crate::sources::files::{OpenFile, StoredRows};
-use crate::sources::parts::{Lines, Table};
+use crate::sources::parts::{Lines, Notes, Table};
 use crate::table::frame::{Batch, Spool};
 
 /// An open file, and what has been read of it. A checksum comes back to a file several times.
@@ -98,6 +98,10 @@ impl Table for HeldRows {
 
     fn digest(&self, part: usize, input: &Input) -> Result<Option<u128>> {
         self.table.digest(part, input)
+    }
+
+    fn notes(&self) -> Option<&Notes> {
+        self.table.notes()
     }
 
     fn is_columnar(&self) -> bool {

@@ -2,20 +2,23 @@
 //! file, the columns stay text, and are read under the type that all their cells fit.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use indexmap::IndexMap;
-
-use super::inference::Inference;
 use super::kept::{KeptCells, OpenPart, STRING_MARK};
-use super::{Extent, FileContent, OpenFile, Opening, unreadable};
+use super::shown::{Shown, ShownColumn};
+use super::{Extent, FileContent, OpenFile, unreadable};
 use crate::base::error::Result;
 use crate::base::trace::Count;
 use crate::config::FileOptions;
-use crate::table::types::{self, Column, Storage, Type};
+use crate::sources::parts::SharedTable;
+use crate::table::types::{Column, Storage, Type};
 
 /// How far [`Extent::Header`] looks for columns.
-const FIRST_ROWS: u64 = 1000;
+const FIRST_ROWS: usize = 1000;
+
+/// The number of rows after which reading stops, if it is to stop before the end.
+pub fn most_rows(extent: Extent) -> Option<usize> {
+    (extent == Extent::Header).then_some(FIRST_ROWS)
+}
 
 /// One cell of a JSON or spreadsheet file.
 pub enum Cell<'a> {
@@ -27,133 +30,111 @@ pub enum Cell<'a> {
     Nested(&'a str),
 }
 
-/// What the cells of one column have shown so far.
-struct Collected {
-    inference: Inference,
-    has_nested: bool,
-    has_typed: bool,
-    /// The number of rows up to the last one that has a cell in this column.
-    filled: u64,
-}
-
-/// Takes cells row by row, and makes an [`OpenFile`] of them.
-pub struct Collector<'a> {
-    options: &'a FileOptions,
-    opening: Opening<'a>,
-    /// The columns, by name and by how many columns of that name come before.
-    columns: IndexMap<(String, usize), Collected>,
-    rows: u64,
-    file_ends: Vec<usize>,
-    /// The place after that of the last cell, which is most often where the next one goes.
-    likely_place: usize,
+/// Takes cells row by row, and makes parts of them.
+#[derive(Default)]
+pub struct Collector {
+    pub rows: usize,
+    /// For each column, the number of rows up to the last one that has a cell in it.
+    filled: Vec<usize>,
     part: OpenPart,
-    kept: KeptCells,
+    full_parts: Vec<OpenPart>,
 }
 
-impl<'a> Collector<'a> {
-    pub fn new(options: &'a FileOptions, opening: Opening<'a>) -> Self {
-        let part = OpenPart::default();
-        let kept = KeptCells::default();
-        Self { options, opening, columns: IndexMap::new(), rows: 0, file_ends: Vec::new(), likely_place: 0, part, kept }
-    }
-
-    /// The place of a column, which is added if it is new.
-    pub fn column(&mut self, name: String, repeat: usize) -> Result<usize> {
-        let entry = self.columns.entry((name, repeat));
-        let place = entry.index();
-        entry.or_insert_with(|| Collected {
-            inference: Inference::new(self.options),
-            has_nested: false,
-            has_typed: false,
-            filled: 0,
-        });
-        types::check_width(place + 1, "A file").map(|()| place)
-    }
-
-    /// The place of the first column that has this name, which is added if it is new.
+impl Collector {
+    /// Adds a cell to the current row, and shows it to its column. It gives false if the row has that cell already.
     #[inline]
-    pub fn field(&mut self, name: &str) -> Result<usize> {
-        match self.columns.get_index(self.likely_place) {
-            Some(((own, 0), _)) if own == name => Ok(self.likely_place),
-            _ => self.column(name.into(), 0),
-        }
-    }
-
-    /// Adds a cell to the current row. It gives false if the row has that cell already.
-    pub fn push(&mut self, place: usize, cell: Cell<'_>) -> bool {
-        let column = &mut self.columns[place];
-        if column.filled > self.rows {
+    pub fn push(&mut self, place: usize, cell: Cell<'_>, shown: &mut Shown, options: &FileOptions) -> bool {
+        if !self.fill(place) {
             return false;
         }
-        let rows_before_part = self.rows - self.part.rows() as u64;
-        let is_new_to_part = column.filled <= rows_before_part;
-        self.part.width += usize::from(is_new_to_part);
-        column.filled = self.rows + 1;
-        self.likely_place = place + 1;
-        let is_null = |text: &str| self.options.null_values.iter().flat_map(|all| &all.0).any(|null| null == text);
+        let column = &mut shown.columns[place];
+        let is_null = |text: &str| options.null_values.iter().flat_map(|all| &all.0).any(|null| null == text);
         match cell {
             Cell::String(text) if !is_null(&text) => {
                 column.inference.see_string(&text);
-                self.part.push(place, STRING_MARK, &text);
+                self.part.push(place, STRING_MARK, text.as_bytes());
             }
             Cell::Typed(text) if !is_null(&text) => {
                 column.has_typed = true;
                 column.inference.see(&text);
-                self.part.push(place, "", &text);
+                self.part.push(place, "", text.as_bytes());
             }
             Cell::Nested(text) => {
                 column.has_nested = true;
-                self.part.push(place, "", text);
+                self.part.push(place, "", text.as_bytes());
             }
             _ => {}
         }
         true
     }
 
+    /// Adds a cell as another table keeps it.
+    #[inline]
+    pub fn push_kept(&mut self, place: usize, kept: &[u8]) {
+        self.fill(place);
+        self.part.push(place, "", kept);
+    }
+
+    /// Notes that the current row has a cell in this column. It gives false if it has one already.
+    #[inline]
+    fn fill(&mut self, place: usize) -> bool {
+        if place >= self.filled.len() {
+            self.filled.resize(place + 1, 0);
+        }
+        let filled = std::mem::replace(&mut self.filled[place], self.rows + 1);
+        let is_new_to_part = filled <= self.rows - self.part.rows();
+        self.part.width += usize::from(is_new_to_part);
+        filled <= self.rows
+    }
+
     pub fn end_row(&mut self) -> Result<()> {
         self.rows += 1;
-        self.likely_place = 0;
         self.part.end_row()?;
-        if self.part.is_full() { self.end_part() } else { Ok(()) }
-    }
-
-    pub fn end_file(&mut self) {
-        self.file_ends.push(self.rows as usize);
-    }
-
-    /// Whether only the columns are wanted, and enough rows were seen to name them.
-    pub fn has_enough(&self) -> bool {
-        self.opening.extent == Extent::Header && self.rows >= FIRST_ROWS
-    }
-
-    fn end_part(&mut self) -> Result<()> {
-        let rows = self.part.rows();
-        self.kept.push(&mut self.part)?;
-        self.opening.control.advance(rows)
-    }
-
-    pub fn finish(mut self, file: &str) -> Result<OpenFile> {
-        if self.columns.is_empty() {
-            return Err(unreadable(file, "it holds no field, so its columns are unknown"));
+        if self.part.is_full() {
+            self.full_parts.push(std::mem::take(&mut self.part));
         }
-        self.end_part()?;
-        let is_whole = !self.has_enough();
-        let column = |((name, _), collected): ((String, usize), Collected)| {
-            let inferred = (collected.inference.ty(), collected.inference.storage(false, collected.has_typed));
-            let (ty, storage) = match inferred {
-                _ if !is_whole => (Type::Null, inferred.1),
-                _ if collected.has_nested => (Type::Json, Storage::Typed),
-                // Strings are text by declaration, so a CSV column that pairs with them is read as text.
-                (Type::Text, Storage::Inferred { fits_uuid: false, .. }) if !collected.has_typed => {
-                    (Type::Text, Storage::Typed)
-                }
-                _ => inferred,
-            };
-            Column { name, ty, storage }
-        };
-        let rows = if is_whole { Count::exact(self.rows) } else { Count::default() };
-        let columns = self.columns.into_iter().map(column).collect();
-        let content = FileContent::Parts(Arc::new(self.kept));
-        Ok(OpenFile { file_ends: self.file_ends, ..OpenFile::new(columns, content, rows) })
+        Ok(())
     }
+
+    /// Moves the parts that are full to `kept`, and gives the number of their rows.
+    pub fn keep_full_parts(&mut self, kept: &mut KeptCells) -> Result<usize> {
+        let rows = self.full_parts.iter().map(OpenPart::rows).sum();
+        self.full_parts.drain(..).try_for_each(|part| kept.push(part))?;
+        Ok(rows)
+    }
+
+    pub fn keep_all(mut self, kept: &mut KeptCells) -> Result<()> {
+        self.keep_full_parts(kept)?;
+        kept.push(self.part)
+    }
+}
+
+/// The side whose cells were collected. `file_ends` has the number of rows in each file and all before it.
+pub fn opened(
+    first_file: &str,
+    shown: Shown,
+    table: SharedTable,
+    file_ends: Vec<usize>,
+    extent: Extent,
+) -> Result<OpenFile> {
+    if shown.columns.is_empty() {
+        return Err(unreadable(first_file, "it holds no field, so its columns are unknown"));
+    }
+    let is_whole = most_rows(extent).is_none_or(|most| table.rows() < most);
+    let column = |((name, _), shown): (&(String, usize), ShownColumn)| {
+        let inferred = (shown.inference.ty(), shown.inference.storage(false, shown.has_typed));
+        let (ty, storage) = match inferred {
+            _ if !is_whole => (Type::Null, inferred.1),
+            _ if shown.has_nested => (Type::Json, Storage::Typed),
+            // Strings are text by declaration, so a CSV column that pairs with them is read as text.
+            (Type::Text, Storage::Inferred { fits_uuid: false, .. }) if !shown.has_typed => {
+                (Type::Text, Storage::Typed)
+            }
+            _ => inferred,
+        };
+        Column { name: name.clone(), ty, storage }
+    };
+    let rows = if is_whole { Count::exact(table.rows() as u64) } else { Count::default() };
+    let columns = shown.names.iter().zip(shown.columns).map(column).collect();
+    Ok(OpenFile { file_ends, ..OpenFile::new(columns, FileContent::Parts(table), rows) })
 }

@@ -2,44 +2,45 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::collector::{Cell, Collector};
-use super::text::{OpenText, Text};
+use super::collector::{self, Cell, Collector};
+use super::kept::{KeptCells, KeptPart};
+use super::pieces::{Ascent, Block, Boundary, Reading, Role, Syntax, Window};
+use super::shown::Shown;
+use super::text::Text;
+use super::union::Union;
 use super::{OpenFile, Opening, Watched};
 use crate::base::error::{Error, Result};
 use crate::config::FileOptions;
 use crate::table::value::MAX_JSON_DEPTH;
 
-/// The bytes that are parsed at once, unless one row has more.
-const STRETCH_BYTES: usize = 1 << 18;
+const WHITE_SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) -> Result<OpenFile> {
-    let mut collector = Collector::new(options, opening);
+    let spelling = format!("JSON {:?}", (&options.null_values, options.infer_schema, options.try_parse_dates));
+    let mut reading = Reading::new(Role::new(opening.twin, spelling, opening.control.memory), opening.control);
+    reading.most_rows = collector::most_rows(opening.extent);
+    let syntax = JsonSyntax { options, source_cells: reading.role.source_cells() };
     let first_name = files[0].name.clone();
+    let mut kept = KeptCells::default();
+    let mut file_ends = Vec::new();
     for file in files {
         let text = Text::new(file, options, opening.control)?;
-        let mut reader =
-            RowReader { file: text.open()?, collector: &mut collector, offset: text.start, place: Place::Outside };
-        let mut buffer = Vec::new();
-        let mut length = STRETCH_BYTES;
-        while reader.offset < text.end && !reader.collector.has_enough() {
-            opening.control.cancel.check()?;
-            let start = reader.offset;
-            let stretch = reader.file.read(start, length, &mut buffer)?;
-            reader.read(stretch, start + stretch.len() as u64 == text.end)?;
-            length = if reader.offset == start { length * 2 } else { STRETCH_BYTES };
-        }
-        if reader.place != Place::Outside && !reader.collector.has_enough() {
-            return Err(reader.malformed(0).quoting("an array is never closed"));
-        }
+        reading.read(&text, text.start, &syntax, |piece| piece.kept.collector.keep_all(&mut kept))?;
         text.original.check_unchanged()?;
-        collector.end_file();
+        file_ends.push(reading.rows);
     }
-    collector.finish(&first_name)
+    let kept = Arc::new(kept);
+    let mut table = Union::default();
+    table.push_shared(kept.clone(), (0..reading.shown.columns.len()).collect());
+    table.notes.overlap = reading.role.finish(opening.twin, Some(kept));
+    collector::opened(&first_name, reading.shown, Arc::new(table), file_ends, opening.extent)
 }
 
 /// Where the reader is, between the rows.
@@ -51,77 +52,138 @@ enum Place {
     AfterComma,
 }
 
-/// Reads one file's rows into the collector.
-struct RowReader<'r, 'a> {
-    file: OpenText<'r>,
-    collector: &'r mut Collector<'a>,
-    /// Where the text that is still to be read starts in the file.
-    offset: u64,
-    place: Place,
+struct JsonSyntax<'a> {
+    options: &'a FileOptions,
+    source_cells: Option<Arc<KeptCells>>,
 }
 
-impl RowReader<'_, '_> {
-    /// Reads the whole rows of a stretch that starts at `offset`. `is_final` says that nothing follows it.
-    fn read(&mut self, mut rest: &str, is_final: bool) -> Result<()> {
-        if !is_final {
-            // The parser takes a number that is cut off for a wrong one.
-            rest = rest.trim_end_matches(['-', '+', '.', 'e', 'E']);
-        }
-        while let Some(&next) = rest.as_bytes().first().filter(|_| !self.collector.has_enough()) {
+#[derive(Default)]
+struct JsonRows {
+    collector: Collector,
+    /// The source's part from which rows were last copied.
+    source_part: Option<KeptPart>,
+}
+
+impl Syntax for JsonSyntax<'_> {
+    type Rows = JsonRows;
+
+    const MAX_ROW_BYTES: usize = usize::MAX;
+
+    fn likely_boundaries(text: &str) -> impl Iterator<Item = Boundary> {
+        memchr::memchr_iter(b'}', text.as_bytes()).filter_map(|last| {
+            let after = text[last + 1..].trim_start_matches(WHITE_SPACE);
+            let after_comma = after.strip_prefix(',').map(|rest| rest.trim_start_matches(WHITE_SPACE));
+            let is_before_row = after_comma.unwrap_or(after).starts_with('{');
+            is_before_row.then_some(Boundary { at: last + 1, is_in_array: after_comma.is_some() })
+        })
+    }
+
+    /// A boundary is right after a row, or at either end of the file.
+    fn read(
+        &self,
+        window: &Window<'_>,
+        start: Boundary,
+        until: usize,
+        shown: &mut Shown,
+        kept: &mut JsonRows,
+    ) -> Result<Block> {
+        let mut block = Block { start, end: start, rows: 0, keys: Ascent::Other };
+        let mut place = if start.is_in_array { Place::AfterRow } else { Place::Outside };
+        let mut at = start.at;
+        while let Some(next) = window.text.as_bytes().get(at) {
             let mut length = 1;
-            self.place = match (next, self.place) {
+            place = match (next, place) {
                 (b' ' | b'\t' | b'\r' | b'\n', place) => place,
                 (b'[', Place::Outside) => Place::AtArrayStart,
                 (b']', Place::AtArrayStart | Place::AfterRow) => Place::Outside,
-                (b']', Place::AfterComma) => return Err(self.malformed(0).quoting("trailing comma")),
+                (b']', Place::AfterComma) => return Err(malformed(window, at).quoting("trailing comma")),
                 (b',', Place::AfterRow) => Place::AfterComma,
-                (_, Place::AfterRow) => return Err(self.malformed(0).quoting("expected `,` or `]`")),
+                (_, Place::AfterRow) => return Err(malformed(window, at).quoting("expected `,` or `]`")),
+                _ if block.end.at >= until => return Ok(block),
                 (_, place) => {
-                    let Some(row_length) = self.read_row(rest, is_final)? else { return Ok(()) };
+                    let Some(row_length) = self.read_row(window, at, shown, &mut kept.collector)? else {
+                        return Ok(block);
+                    };
                     length = row_length;
+                    block.rows += 1;
+                    block.end = Boundary { at: at + length, is_in_array: place != Place::Outside };
                     if place == Place::Outside { place } else { Place::AfterRow }
                 }
             };
-            rest = &rest[length..];
-            self.offset += length as u64;
+            at += length;
+        }
+        if window.is_final && place != Place::Outside {
+            return Err(malformed(window, at).quoting("an array is never closed"));
+        }
+        if window.is_final {
+            block.end = Boundary { at, is_in_array: false };
+        }
+        Ok(block)
+    }
+
+    fn copy(&self, rows: Range<usize>, kept: &mut JsonRows) -> Result<()> {
+        let source = self.source_cells.as_ref().ok_or_else(|| Error::Internal("The source kept no cells".into()))?;
+        for row in rows {
+            source
+                .cells_of(row, &mut kept.source_part)?
+                .for_each(|(place, cell)| kept.collector.push_kept(place, cell));
+            kept.collector.end_row()?;
         }
         Ok(())
     }
+}
 
-    /// Reads the object that the text starts with, and gives its length. `None` if the text ends within it.
-    fn read_row(&mut self, text: &str, is_final: bool) -> Result<Option<usize>> {
+impl JsonSyntax<'_> {
+    /// Reads the object that starts at this place, and gives its length. `None` if the window ends within it.
+    fn read_row(
+        &self,
+        window: &Window<'_>,
+        at: usize,
+        shown: &mut Shown,
+        collector: &mut Collector,
+    ) -> Result<Option<usize>> {
+        let mut text = &window.text[at..];
+        if !window.is_final {
+            // The parser takes a number that is cut off for a wrong one.
+            text = text.trim_end_matches(['-', '+', '.', 'e', 'E']);
+        }
         let mut rows = serde_json::Deserializer::from_str(text).into_iter::<Row<'_>>();
         let fields = match rows.next() {
             Some(Ok(Row(fields))) => fields,
-            Some(Err(error)) if is_final || !error.is_eof() => return Err(self.unparsed(text, &error)),
+            Some(Err(error)) if window.is_final || !error.is_eof() => return Err(unparsed(window, at, &error)),
             _ => return Ok(None),
         };
+        let mut likely_place = 0;
         for (Name(name), value) in fields {
-            let place = self.collector.field(&name)?;
-            let cell = cell(value.get()).map_err(|cause| self.malformed(0).quoting(cause))?;
-            if !self.collector.push(place, cell) {
-                return Err(self.malformed(0).quoting("an object has a key twice"));
+            let place = match shown.names.get_index(likely_place) {
+                Some((own, _)) if *own == name => likely_place,
+                _ => shown.place_of(name.into(), 0, self.options)?,
+            };
+            likely_place = place + 1;
+            let cell = cell(value.get()).map_err(|cause| malformed(window, at).quoting(cause))?;
+            if !collector.push(place, cell, shown, self.options) {
+                return Err(malformed(window, at).quoting("an object has a key twice"));
             }
         }
-        self.collector.end_row()?;
+        collector.end_row()?;
         Ok(Some(rows.byte_offset()))
     }
+}
 
-    /// The error for what the parser found in the text. It counts lines from the start of that text, and not of the file.
-    fn unparsed(&self, text: &str, error: &serde_json::Error) -> Error {
-        let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
-        let said = error.to_string();
-        let cause = said.split(" at line ").next().unwrap_or_default();
-        let refusal = self.malformed(lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1));
-        // serde quotes a value of the wrong kind, and tells any other fault by its place.
-        if cause.starts_with("invalid type") { refusal.quoting_values(cause) } else { refusal.quoting(cause) }
-    }
+/// The error for what the parser found in the row at this place. It counts lines from there, and not from the file's start.
+fn unparsed(window: &Window<'_>, at: usize, error: &serde_json::Error) -> Error {
+    let lines_before = window.text[at..].split_inclusive('\n').take(error.line().saturating_sub(1));
+    let said = error.to_string();
+    let cause = said.split(" at line ").next().unwrap_or_default();
+    let refusal = malformed(window, at + lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1));
+    // serde quotes a value of the wrong kind, and tells any other fault by its place.
+    if cause.starts_with("invalid type") { refusal.quoting_values(cause) } else { refusal.quoting(cause) }
+}
 
-    /// The error for a fault that is this many bytes ahead.
-    fn malformed(&self, ahead: usize) -> Error {
-        let at = self.offset + ahead as u64;
-        self.file.fault(at, &format!("is not JSON with an object for each row, near byte {at} of the file"))
-    }
+/// The error for a fault at this place in the window.
+fn malformed(window: &Window<'_>, at: usize) -> Error {
+    let byte = window.offset + at as u64;
+    window.fault(at, &format!("is not JSON with an object for each row, near byte {byte} of the file"))
 }
 
 /// A field's name, which is copied only if it has an escape.

@@ -36,11 +36,11 @@ pub struct OpenPart {
 
 impl OpenPart {
     #[inline]
-    pub fn push(&mut self, column: usize, mark: &str, text: &str) {
+    pub fn push(&mut self, column: usize, mark: &str, text: &[u8]) {
         self.cells.extend((column as u16).to_le_bytes());
         self.cells.extend(((mark.len() + text.len()) as u32).to_le_bytes());
         self.cells.extend(mark.as_bytes());
-        self.cells.extend(text.as_bytes());
+        self.cells.extend(text);
     }
 
     pub fn end_row(&mut self) -> Result<()> {
@@ -63,6 +63,8 @@ impl OpenPart {
 pub struct KeptCells {
     parts: Vec<Place>,
     sizes: Vec<usize>,
+    /// The number of rows in each part and all before it.
+    ends: Vec<usize>,
     bytes_in_memory: usize,
     scratch: Scratch,
 }
@@ -74,17 +76,19 @@ enum Place {
 }
 
 /// A part, while it is read.
-struct KeptPart {
+pub struct KeptPart {
+    /// The numbers of its rows in the table.
+    rows: Range<usize>,
     cells: Bytes,
     row_ends: Bytes,
 }
 
 impl KeptCells {
-    /// Keeps the part's rows, and leaves it empty.
-    pub fn push(&mut self, part: &mut OpenPart) -> Result<()> {
+    pub fn push(&mut self, mut part: OpenPart) -> Result<()> {
         if part.rows() == 0 {
             return Ok(());
         }
+        self.ends.push(self.ends.last().unwrap_or(&0) + part.rows());
         self.sizes.push(part.rows());
         part.cells.extend(part.row_ends.drain(..).flat_map(u32::to_le_bytes));
         if self.bytes_in_memory + part.cells.len() <= SPOOL_MEMORY_BYTES {
@@ -93,9 +97,21 @@ impl KeptCells {
         } else {
             self.parts.push(Place::InFile(self.scratch.append(|file| file.write_all(&part.cells))?));
         }
-        part.cells.clear();
-        part.width = 0;
         Ok(())
+    }
+
+    /// Each cell of the row that has this number in the table. `at_hand` keeps the part that was asked for last.
+    pub fn cells_of<'p>(
+        &self,
+        row: usize,
+        at_hand: &'p mut Option<KeptPart>,
+    ) -> Result<impl Iterator<Item = (usize, &'p [u8])>> {
+        let part = match at_hand.take().filter(|part| part.rows.contains(&row)) {
+            Some(part) => part,
+            None => self.part(self.ends.partition_point(|&end| end <= row))?,
+        };
+        let part = at_hand.insert(part);
+        Ok(part.cells_of(row - part.rows.start))
     }
 
     fn part(&self, part: usize) -> Result<KeptPart> {
@@ -104,7 +120,7 @@ impl KeptCells {
             Place::InFile(range) => self.scratch.mapped(range)?,
         };
         let row_ends = cells.split_off(cells.len() - size_of::<u32>() * self.sizes[part]);
-        Ok(KeptPart { cells, row_ends })
+        Ok(KeptPart { rows: self.ends[part] - self.sizes[part]..self.ends[part], cells, row_ends })
     }
 }
 
@@ -154,20 +170,22 @@ impl KeptPart {
         })
     }
 
-    /// The inputs of these rows, as columns. `see` is shown each cell of those rows too, with its row and its column.
+    /// The inputs of these rows, as columns. `see` is shown each cell of those rows too, with its row's place among
+    /// them and its column.
     fn columns(
         &self,
         inputs: &[&Input],
-        rows: impl ExactSizeIterator<Item = usize>,
+        rows: Option<&[IdxSize]>,
         mut see: impl FnMut(usize, usize, &[u8]),
     ) -> Result<Batch> {
-        let height = rows.len();
+        let height = rows.map_or(self.rows.len(), <[_]>::len);
         let places = places_among(inputs);
         let mut columns = Vec::from_iter(inputs.iter().map(|_| None::<Box<Padded>>));
         let empty = || Box::new(Padded { cells: StringChunkedBuilder::new(PlSmallStr::EMPTY, height), rows: 0 });
-        for (number, row) in rows.enumerate() {
+        for number in 0..height {
+            let row = rows.map_or(number, |rows| rows[number] as usize);
             for (column, text) in self.cells_of(row) {
-                see(row, column, text);
+                see(number, column, text);
                 if let Some(&Some(at)) = places.get(column) {
                     let text = str::from_utf8(text).map_err(|error| Error::Internal(error.to_string()))?;
                     columns[at].get_or_insert_with(empty).set(number, text, &inputs[at].stored);
@@ -191,10 +209,7 @@ impl Table for KeptCells {
     }
 
     fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
-        match rows {
-            Some(rows) => self.part(part)?.columns(inputs, rows.iter().map(|&row| row as usize), |_, _, _| {}),
-            None => self.part(part)?.columns(inputs, 0..self.sizes[part], |_, _, _| {}),
-        }
+        self.part(part)?.columns(inputs, rows, |_, _, _| {})
     }
 
     fn lines(&self, hashed: &[&Input]) -> Option<Box<dyn Lines + '_>> {
@@ -212,17 +227,23 @@ impl Lines for KeptLines<'_> {
         "kept cells".into()
     }
 
-    fn read(&self, number: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)> {
-        let part = self.table.part(number)?;
+    fn read(
+        &self,
+        part: usize,
+        inputs: &[&Input],
+        rows: Option<&[IdxSize]>,
+        hashes: &mut [u64],
+    ) -> Result<(Batch, usize)> {
+        let part = self.table.part(part)?;
         let seed = hashes.first().copied().unwrap_or_default();
         // A sum, since fields come in any order. Each column has its own seed, so values cannot trade places.
         let own_seed = |place: usize| xxh3_64_with_seed(&place.to_le_bytes(), seed);
         let seeds = Vec::from_iter(self.places.iter().map(|place| place.map(own_seed)));
-        let batch = part.columns(inputs, 0..self.table.sizes[number], |row, column, text| {
+        let batch = part.columns(inputs, rows, |row, column, text| {
             if let Some(&Some(seed)) = seeds.get(column) {
                 hashes[row] = hashes[row].wrapping_add(xxh3_64_with_seed(text, seed));
             }
         })?;
-        Ok((batch, part.cells.len()))
+        Ok((batch, part.cells.len() * hashes.len() / part.rows.len()))
     }
 }

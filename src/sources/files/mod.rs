@@ -5,6 +5,7 @@
 //!
 //! - `finding` lists the files, with `walk` on a disk or `objects` in a store. Each becomes a `Watched` file.
 //! - A format's module reads them: `csv`, `parquet`, `json`, `excel`, or `batches` for Arrow and Avro.
+//!   `pieces` spreads a CSV or JSON file over the cores.
 //! - `union` makes one table of several files, and `partitions` adds the columns that their folders name.
 //!
 //! `shaping` then applies the side's `where` and `computed`.
@@ -28,8 +29,10 @@ mod kept;
 mod objects;
 pub(super) mod parquet;
 mod partitions;
+mod pieces;
 pub(super) mod remote;
 pub(super) mod shaping;
+mod shown;
 mod store_logins;
 pub(super) mod store_settings;
 mod text;
@@ -45,6 +48,7 @@ use std::sync::Arc;
 
 pub use self::finding::{check_confined, local_files, table_kind};
 use self::partitions::{PartitionedStreams, Partitions};
+pub use self::pieces::{Twin, Twins};
 pub use self::titles::NO_KEY_ADVICE;
 use self::union::Union;
 use self::{address::Address, batches::Stream, watched::Watched};
@@ -115,6 +119,8 @@ pub struct Opening<'a> {
     /// Gives the form in which names are compared. Two that are the same in it are one name.
     pub name_form: fn(&str) -> String,
     pub extent: Extent,
+    /// The side's place in a pair of files that are opened at once.
+    pub twin: Option<Twin<'a>>,
     pub control: &'a Control,
 }
 
@@ -204,7 +210,9 @@ pub(super) fn open(side: &FileSide, opening: Opening<'_>) -> Result<OpenFile> {
             "`skip_footer` is for CSV and Excel files. Leave out other rows with `where`.".into(),
         ));
     }
-    let opening = Opening { keys: &partitions.other_keys(opening.keys), ..opening };
+    let is_text = matches!(formats[0], FileFormat::Csv | FileFormat::Json | FileFormat::Ndjson);
+    let twin = opening.twin.and_then(|twin| twin.for_text(if is_text { &found } else { &[] }));
+    let opening = Opening { keys: &partitions.other_keys(opening.keys), twin, ..opening };
     let open = |found| match formats[0] {
         FileFormat::Csv => csv::open(found, &side.options, opening),
         FileFormat::Parquet => parquet::open(found),

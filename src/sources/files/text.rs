@@ -1,5 +1,7 @@
 //! A text file as UTF-8 that can be read at any offset.
 
+use std::cell::Cell;
+
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use positioned_io::ReadAt;
@@ -48,43 +50,87 @@ impl Text {
     }
 }
 
+/// Room to read into. Each thread uses its last one again, as clearing a new one takes a third as long as the reading.
+pub struct Buffer(Vec<u8>);
+
+thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+const MOST_SPARE_BYTES: usize = 2 << 20;
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self(SPARE.take())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.0.len() <= MOST_SPARE_BYTES {
+            SPARE.set(std::mem::take(&mut self.0));
+        }
+    }
+}
+
 impl OpenText<'_> {
     /// Reads up to `length` bytes of text from `offset`, ending on a whole character.
-    pub fn read<'b>(&self, offset: u64, length: usize, buffer: &'b mut Vec<u8>) -> Result<&'b str> {
-        self.read_bytes(offset, length, buffer)?;
-        let is_cut = offset + (buffer.len() as u64) < self.text.end;
-        let invalid_at = match simdutf8::compat::from_utf8(buffer) {
-            // The decoder writes this character for bytes that it cannot decode.
-            Ok(text) => match self.text.transcoded.is_some().then(|| text.find('\u{fffd}')).flatten() {
-                None => return Ok(text),
-                Some(at) => at,
-            },
-            Err(error) if error.error_len().is_none() && is_cut => {
-                return str::from_utf8(&buffer[..error.valid_up_to()]).map_err(|_| self.text.original.changed());
-            }
-            Err(error) => error.valid_up_to(),
-        };
+    pub fn read<'b>(&self, offset: u64, length: usize, buffer: &'b mut Buffer) -> Result<&'b str> {
         let cause = "is not valid in the file's encoding, which is UTF-8 unless set. Name the encoding, as in \
                      `options: {encoding: windows-1252}`";
-        Err(self.fault(offset + invalid_at as u64, cause))
+        let bytes = self.read_bytes(offset, length, buffer)?;
+        self.as_text(offset, bytes).map_err(|invalid_at| self.fault(offset + invalid_at as u64, cause))
     }
 
-    fn read_bytes(&self, offset: u64, length: usize, buffer: &mut Vec<u8>) -> Result<()> {
-        buffer.resize(length.min((self.text.end - offset) as usize), 0);
-        self.bytes.read_exact_at(offset, buffer).map_err(|error| unreadable(&self.text.original.name, error))
+    /// Reads as `read` does, for a caller that has no use for the error.
+    pub fn read_quietly<'b>(&self, offset: u64, length: usize, buffer: &'b mut Buffer) -> Option<&'b str> {
+        self.as_text(offset, self.read_bytes(offset, length, buffer).ok()?).ok()
+    }
+
+    /// The bytes at `offset` as text. The error is the place of the first that is not valid.
+    fn as_text<'b>(&self, offset: u64, bytes: &'b [u8]) -> Result<&'b str, usize> {
+        let is_cut = !self.ends_at(offset + bytes.len() as u64);
+        let text = match simdutf8::compat::from_utf8(bytes) {
+            Ok(text) => text,
+            Err(error) if error.error_len().is_none() && is_cut => {
+                simdutf8::compat::from_utf8(&bytes[..error.valid_up_to()]).map_err(|error| error.valid_up_to())?
+            }
+            Err(error) => return Err(error.valid_up_to()),
+        };
+        // The decoder writes this character for bytes that it cannot decode.
+        let undecoded = self.text.transcoded.as_ref().and_then(|_| text.find('\u{fffd}'));
+        undecoded.map_or(Ok(text), Err)
+    }
+
+    pub fn ends_at(&self, offset: u64) -> bool {
+        offset == self.text.end
+    }
+
+    /// The first offset from this one on that is not within a character.
+    pub fn next_character(&self, offset: u64) -> Result<u64> {
+        let mut buffer = Buffer::default();
+        let within = self.read_bytes(offset, 3, &mut buffer)?.iter().take_while(|byte| (0x80..0xc0).contains(*byte));
+        Ok(offset + within.count() as u64)
+    }
+
+    fn read_bytes<'b>(&self, offset: u64, length: usize, buffer: &'b mut Buffer) -> Result<&'b [u8]> {
+        let length = length.min((self.text.end - offset) as usize);
+        buffer.0.resize(length.max(buffer.0.len()), 0);
+        let bytes = &mut buffer.0[..length];
+        self.bytes.read_exact_at(offset, bytes).map_err(|error| unreadable(&self.text.original.name, error))?;
+        Ok(bytes)
     }
 
     /// An error that names the line at `offset`.
     pub fn fault(&self, offset: u64, cause: &str) -> Error {
         let mut line = 1;
         let mut at = 0;
-        let mut buffer = Vec::new();
+        let mut buffer = Buffer::default();
         let mut ends_in_return = false;
-        while at < offset && self.read_bytes(at, (offset - at).min(1 << 20) as usize, &mut buffer).is_ok() {
-            line += line_starts(&String::from_utf8_lossy(&buffer)).count() - 1;
-            line -= usize::from(ends_in_return && buffer.starts_with(b"\n"));
-            ends_in_return = buffer.ends_with(b"\r");
-            at += buffer.len() as u64;
+        while at < offset
+            && let Ok(bytes) = self.read_bytes(at, (offset - at).min(1 << 20) as usize, &mut buffer)
+        {
+            line += line_starts(&String::from_utf8_lossy(bytes)).count() - 1;
+            line -= usize::from(ends_in_return && bytes.starts_with(b"\n"));
+            ends_in_return = bytes.ends_with(b"\r");
+            at += bytes.len() as u64;
         }
         unreadable(&self.text.original.name, format!("line {line} {cause}"))
     }

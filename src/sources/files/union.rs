@@ -9,7 +9,7 @@ use super::unreadable;
 use crate::base::error::Result;
 use crate::base::prose::listed;
 use crate::plan::Input;
-use crate::sources::parts::{Lines, SharedTable, Table};
+use crate::sources::parts::{Lines, Notes, SharedTable, Table};
 use crate::table::frame::Batch;
 use crate::table::types::{Column, Storage, Type};
 
@@ -82,6 +82,7 @@ pub struct Union {
     /// For each part, the member that has it and its number there.
     parts: Vec<(usize, usize)>,
     sizes: Vec<usize>,
+    pub notes: Notes,
 }
 
 impl Union {
@@ -121,6 +122,10 @@ impl Table for Union {
         with_moved(&[input], places, |inputs| table.digest(part, inputs[0]))
     }
 
+    fn notes(&self) -> Option<&Notes> {
+        Some(&self.notes)
+    }
+
     fn is_columnar(&self) -> bool {
         self.members.iter().all(|(table, _)| table.is_columnar())
     }
@@ -140,9 +145,17 @@ impl Lines for UnionLines<'_> {
         self.members[0].spelling()
     }
 
-    fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)> {
+    fn read(
+        &self,
+        part: usize,
+        inputs: &[&Input],
+        rows: Option<&[IdxSize]>,
+        hashes: &mut [u64],
+    ) -> Result<(Batch, usize)> {
         let (member, part) = self.union.parts[part];
-        with_moved(inputs, &self.union.members[member].1, |inputs| self.members[member].read(part, inputs, hashes))
+        with_moved(inputs, &self.union.members[member].1, |inputs| {
+            self.members[member].read(part, inputs, rows, hashes)
+        })
     }
 }
 

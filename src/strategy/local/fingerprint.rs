@@ -189,7 +189,7 @@ impl<'a> Fingerprinter<'a> {
             let (batch, line_bytes) = match &self.lines {
                 Some(lines) => {
                     hashes.resize(rows, self.seed);
-                    lines[side].read(part, inputs, &mut hashes)?
+                    lines[side].read(part, inputs, None, &mut hashes)?
                 }
                 None => (table.read(part, inputs, None)?, 0),
             };

@@ -2,8 +2,8 @@
 //!
 //! It takes two tables and a sink. It gives the counts, and hands the differing rows to the sink. Each row is narrowed to
 //! a `fingerprint`: its key and a hash. Those are paired in order while the sides agree on one (`ordered`), and by key
-//! hash after that (`hashed`). Only the rows whose hashes differ are read again and compared (`rows`). Parts that both
-//! sides store alike need none of that (`shared`). Read this file first.
+//! hash after that (`hashed`). Only the rows whose hashes differ are read again and compared (`rows`). Rows that both
+//! sides store alike need none of that (`shared`), but for a look at their keys (`repeats`). Read this file first.
 
 mod ascents;
 mod copies;
@@ -12,8 +12,10 @@ pub mod examples;
 mod fingerprint;
 mod hashed;
 mod ordered;
+mod others;
 mod partitions;
 mod plain;
+mod repeats;
 mod rereads;
 mod rows;
 mod scan;
@@ -25,10 +27,11 @@ use std::sync::{Mutex, PoisonError};
 
 use self::fingerprint::Fingerprinter;
 use self::hashed::{ByKey, Repeats, Suspect};
+use self::others::OtherRows;
 pub use self::partitions::Partitions;
 use self::rereads::Rereads;
 use self::scan::Scan;
-use self::shared::{OtherParts, SharedPart};
+use self::shared::SharedPart;
 pub use self::stored::mix;
 use self::stripes::Stripes;
 use crate::base::control::{Control, Event};
@@ -57,19 +60,23 @@ pub fn compare(plan: &Plan, tables: Pair<&dyn Table>, sink: &mut dyn Sink, contr
     control.tell(Event::Phase("Pairing rows"));
     let mut tally = Tally { rows: tables.map(|table| table.rows() as u64), ..Tally::new(plan) };
     Side::BOTH.into_iter().try_for_each(|side| scan::check_size(side, tables[side]))?;
-    let fingerprinter = (plan.keying == Keying::Unique).then(|| Fingerprinter::new(plan, tables, control.memory));
-    let shared = match &fingerprinter {
-        Some(fingerprinter) => shared::find(fingerprinter, tables, control)?,
-        None => Vec::new(),
-    };
-    let others = Pair::from_fn(|side| OtherParts::new(tables[side], side, &shared));
-    let others = if shared.is_empty() { tables } else { others.as_ref().map(|others| others as &dyn Table) };
-    let rereads = match &fingerprinter {
-        Some(fingerprinter) => {
-            let parts = Parts { whole: tables, shared: &shared, others };
-            compare_by_key(fingerprinter, parts, &mut tally, sink, control)?
-        }
-        None => copies::compare(plan, tables, &mut tally, sink, control)?,
+    let has_key = plan.keying == Keying::Unique;
+    let mut shared = Vec::new();
+    let mut runs = Vec::new();
+    if has_key {
+        shared = shared::find(&Fingerprinter::new(plan, tables, control.memory), tables, control)?;
+        runs = if shared.is_empty() {
+            shared::written_alike(plan, tables).to_vec()
+        } else {
+            shared::runs_of(&shared, tables)
+        };
+    }
+    let others = Pair::from_fn(|side| OtherRows::new(tables, side, &runs));
+    let others = if runs.is_empty() { tables } else { others.as_ref().map(|others| others as &dyn Table) };
+    let rereads = if has_key {
+        compare_by_key(plan, Parts { whole: tables, shared: &shared, others }, &mut tally, sink, control)?
+    } else {
+        copies::compare(plan, tables, &mut tally, sink, control)?
     };
     Side::BOTH.into_iter().try_for_each(|side| list_unpaired(plan, side, others[side], &rereads, sink, control))?;
     if let Some(evidence) = sink.evidence() {
@@ -82,7 +89,7 @@ pub fn compare(plan: &Plan, tables: Pair<&dyn Table>, sink: &mut dyn Sink, contr
     Ok(tally)
 }
 
-/// Two tables, cut into the parts that they share and all the others.
+/// Two tables, with the parts that they share, and the rows that are neither in those nor written alike.
 struct Parts<'a> {
     whole: Pair<&'a dyn Table>,
     shared: &'a [SharedPart],
@@ -91,17 +98,18 @@ struct Parts<'a> {
 
 /// Counts everything, and hands over the changed rows. Returns where the unpaired ones are among the other parts.
 fn compare_by_key(
-    fingerprinter: &Fingerprinter<'_>,
+    plan: &Plan,
     Parts { whole, shared, others: tables }: Parts<'_>,
     tally: &mut Tally,
     sink: &mut dyn Sink,
     control: &Control,
 ) -> Result<Rereads> {
-    let plan = fingerprinter.plan();
+    let fingerprinter = &Fingerprinter::new(plan, tables, control.memory);
     let shared_ascents = shared::compare(shared, fingerprinter, whole, tally, sink, control)?;
     let rows = tables.map(Table::rows);
-    if !shared.is_empty() {
-        tracing::info!("Paired {} rows in parts that both sides store alike", whole.source.rows() - rows.source);
+    let alike = whole.source.rows() - rows.source;
+    if alike > 0 {
+        tracing::info!("Paired {alike} rows in parts that both sides store alike");
     }
     let mut scans = Pair::try_from_fn(|side| Scan::new(side, tables[side], fingerprinter, control))?;
     let mut by_key = Pair::from_fn(|_| ByKey::new(rows.source.max(rows.target), control));
@@ -132,14 +140,24 @@ fn compare_by_key(
     let rereads =
         Rereads::new(rows, scans.as_ref().map(|scan| Stripes::new(&scan.sizes, plan.width())), control.memory);
     let (rereads, repeats) = join(by_key, rereads, tally, control)?;
+    // The rows that paired in order, or that are stored alike, are in no partition.
+    let mut is_unchecked = Pair::from_fn(|side| {
+        let mut ascents = std::mem::take(&mut scans[side].ascents);
+        ascents.append(&shared_ascents);
+        let were_all_read = alike == 0 || !shared.is_empty();
+        let ascend = were_all_read && ascents.are_apart() || repeats::are_known_to_ascend(plan, side, whole[side]);
+        in_order + alike > 0 && !ascend
+    });
+    if is_unchecked.all(|is_unchecked| *is_unchecked)
+        && repeats.target.count == 0
+        && repeats::are_none_in_source_or_added(plan, whole, tables.target, &rereads, control)?
+    {
+        is_unchecked = Pair::new(false, false);
+    }
     for side in Side::BOTH {
         tally.unparsed[side].iter_mut().zip(&scans[side].unparsed).for_each(|(all, some)| *all += some);
         check_parsed_keys(plan, side, &tally.unparsed[side], |at| examples::unparsed_key(plan, side, whole[side], at))?;
-        // The rows that paired in order, or in shared parts, are in no partition.
-        let mut ascents = std::mem::take(&mut scans[side].ascents);
-        ascents.append(&shared_ascents);
-        let is_unchecked = (in_order > 0 || !shared.is_empty()) && !ascents.are_apart();
-        let repeats = if is_unchecked { count_repeats(plan, side, whole, control)? } else { repeats[side] };
+        let repeats = if is_unchecked[side] { repeats::count(plan, side, whole, control)? } else { repeats[side] };
         if let Some(row) = repeats.first_row {
             return Err(repeated_keys(plan, side, repeats.count, Some(key_on(plan, side, whole[side], row)?)));
         }
@@ -175,18 +193,6 @@ fn join(
     })?;
     let (rereads, repeats, _) = found.into_inner().unwrap_or_else(PoisonError::into_inner);
     Ok((rereads, repeats))
-}
-
-/// Reads the side's keys once more.
-fn count_repeats(plan: &Plan, side: Side, tables: Pair<&dyn Table>, control: &Control) -> Result<Repeats> {
-    control.tell(Event::Phase("Checking the keys"));
-    let keys = plan.keys_alone();
-    let fingerprinter = Fingerprinter::new(&keys, tables, control.memory);
-    let rows = tables[side].rows();
-    let mut by_key = ByKey::new(rows, control);
-    by_key.0.expect(rows);
-    Scan::new(side, tables[side], &fingerprinter, control)?.drain(|entries| by_key.add(entries))?;
-    by_key.repeats(control)
 }
 
 fn compare_suspects(

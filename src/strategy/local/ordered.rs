@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use super::fingerprint::{Fingerprint, is_plain};
 use super::plain::{self, PlainColumn};
 use super::scan::Scan;
-use super::stored::Run;
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
 use crate::plan::Plan;
+use crate::sources::parts::Run;
 
 /// What became of the first rows that were pending.
 #[derive(Default)]

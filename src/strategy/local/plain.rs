@@ -3,11 +3,12 @@
 use polars::prelude::Series;
 use rayon::prelude::*;
 
-use super::stored::{self, Run};
+use super::stored;
 use crate::base::error::Result;
 use crate::base::pair::Pair;
 use crate::plan::cell_pairs::CellPairs;
 use crate::plan::{ColumnPlan, Comparator};
+use crate::sources::parts::Run;
 use crate::table::types::Type;
 
 /// What some runs hold in one plain column.

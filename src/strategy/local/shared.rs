@@ -2,23 +2,24 @@
 //!
 //! The rows of two such parts pair one by one. A column that is the same bytes too is decoded only once, which still
 //! finds any damage in it. The keys are still checked, against those of all other parts.
+//!
+//! Rows of CSV and JSON files that are the same bytes were found when the files were opened. Only their keys are left to
+//! check.
 
 use std::collections::HashMap;
 
-use polars::prelude::IdxSize;
 use rayon::prelude::*;
 
 use super::ascents::Ascents;
 use super::fingerprint::{Fingerprint, Fingerprinter, is_plain, matches_as_stored};
 use super::plain::{self, PlainColumn};
 use super::rows;
-use super::stored::Run;
 use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
 use crate::findings::{Sink, Tally};
-use crate::plan::{ColumnPlan, Input, Plan};
-use crate::sources::parts::{Table, check_height};
+use crate::plan::{ColumnPlan, Plan};
+use crate::sources::parts::{Overlap, Run, Table, check_height, part_starts};
 use crate::table::frame::{self, Batch};
 
 /// A part of each side, with the same keys in the same order.
@@ -28,13 +29,6 @@ pub struct SharedPart {
     unlike: Vec<usize>,
 }
 
-/// A table, less its shared parts.
-pub struct OtherParts<'a> {
-    table: &'a dyn Table,
-    parts: Vec<usize>,
-    sizes: Vec<usize>,
-}
-
 /// What one shared part holds.
 struct Checked {
     ascents: Ascents,
@@ -42,6 +36,30 @@ struct Checked {
     /// The rows that may differ, side by side.
     suspects: Pair<Batch>,
     forgiven: Vec<(usize, u64)>,
+}
+
+/// The rows of text files that are sure to match because they are written alike. There are none unless they are most of
+/// the rows, as the others are then picked out one by one.
+pub fn written_alike<'t>(plan: &Plan, tables: Pair<&'t dyn Table>) -> &'t [Run] {
+    let overlaps = tables.map(|table| table.notes()?.overlap.as_ref());
+    let Pair { source: Some(Overlap::Source(source)), target: Some(Overlap::Target(found_in, runs)) } = overlaps else {
+        return &[];
+    };
+    let is_fit = |column: &ColumnPlan| {
+        matches_as_stored(column) && column.inputs.source.position == column.inputs.target.position
+    };
+    let are_most = 2 * runs.iter().map(|run| run.length).sum::<usize>() > tables.target.rows();
+    if source == found_in && are_most && plan.columns().all(is_fit) { runs } else { &[] }
+}
+
+/// The rows of the shared parts.
+pub fn runs_of(shared: &[SharedPart], tables: Pair<&dyn Table>) -> Vec<Run> {
+    let starts = tables.map(part_starts);
+    let run = |SharedPart { parts, .. }: &SharedPart| Run {
+        start: Pair::from_fn(|side| starts[side][parts[side]]),
+        length: tables.source.part_sizes()[parts.source],
+    };
+    shared.iter().map(run).collect()
 }
 
 /// Finds the shared parts. There are none under a rule by which equal stored values can differ or stay unparsed.
@@ -150,29 +168,5 @@ impl SharedPart {
             target[plan.keys.len() + at] = series;
         }
         Ok(Pair::new(source, target))
-    }
-}
-
-impl<'a> OtherParts<'a> {
-    pub fn new(table: &'a dyn Table, side: Side, shared: &[SharedPart]) -> Self {
-        let mut is_shared = vec![false; table.part_sizes().len()];
-        shared.iter().for_each(|part| is_shared[part.parts[side]] = true);
-        let parts = Vec::from_iter((0..is_shared.len()).filter(|&part| !is_shared[part]));
-        let sizes = parts.iter().map(|&part| table.part_sizes()[part]).collect();
-        Self { table, parts, sizes }
-    }
-}
-
-impl Table for OtherParts<'_> {
-    fn part_sizes(&self) -> &[usize] {
-        &self.sizes
-    }
-
-    fn read(&self, part: usize, inputs: &[&Input], rows: Option<&[IdxSize]>) -> Result<Batch> {
-        self.table.read(self.parts[part], inputs, rows)
-    }
-
-    fn is_columnar(&self) -> bool {
-        self.table.is_columnar()
     }
 }

@@ -8,13 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
-
-/// Rows that follow one another on both sides.
-#[derive(Clone, Copy)]
-pub struct Run {
-    pub start: Pair<usize>,
-    pub length: usize,
-}
+use crate::sources::parts::Run;
 
 /// A bijection in which every input bit affects every output bit (the SplitMix64 finalizer).
 #[inline]

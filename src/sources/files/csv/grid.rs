@@ -7,9 +7,6 @@ use std::ops::Range;
 use super::marks::Marks;
 use crate::sources::files::inference::Inference;
 
-/// About this much text is taken at once, so that it and its marks stay in the processor's nearest caches.
-pub const GRID_BYTES: usize = 24 << 10;
-
 /// Where the fields of some lines are.
 #[derive(Default)]
 pub struct Grid {
@@ -42,8 +39,15 @@ impl Grid {
         (self.starts.len() - 1) / self.starts_per_row
     }
 
-    pub fn start_of(&self, row: usize) -> usize {
+    fn start_of(&self, row: usize) -> usize {
         self.starts[row * self.starts_per_row] as usize
+    }
+
+    /// Where the column's fields are, from this row on.
+    #[inline]
+    pub fn fields(&self, column: usize, first_row: usize) -> impl Iterator<Item = Range<usize>> {
+        let rest = self.starts.get(first_row * self.starts_per_row + column..).unwrap_or_default();
+        rest.windows(2).step_by(self.starts_per_row).map(|two| two[0] as usize..two[1] as usize - 1)
     }
 
     /// The first of the column's fields from this row on that may tell the inference something, with its row. `text`
@@ -55,9 +59,7 @@ impl Grid {
         first_row: usize,
         inference: &Inference,
     ) -> Option<(usize, Range<usize>)> {
-        let rest = self.starts.get(first_row * self.starts_per_row + column..)?;
-        let fields = rest.windows(2).step_by(self.starts_per_row).map(|two| two[0] as usize..two[1] as usize - 1);
-        let row = first_row + inference.first_unfamiliar(text, fields)?;
+        let row = first_row + inference.first_unfamiliar(text, self.fields(column, first_row))?;
         let at = row * self.starts_per_row + column;
         Some((row, self.starts[at] as usize..self.starts[at + 1] as usize - 1))
     }

@@ -4,35 +4,36 @@
 //! digit is lost.
 //!
 //! Read `open_one` first. `header` finds the header and the separator, `records` splits the text with the help of
-//! `marks`, `grid` does that faster for plain lines, and `table` reads a part again.
+//! `marks`, `grid` does that faster for plain lines, `scan` checks the rows, and `table` reads a part again.
 
 mod grid;
 mod header;
 mod marks;
 mod records;
+mod scan;
 mod table;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use self::grid::{GRID_BYTES, Grid};
-use self::records::{Field, Records, Stop};
-use self::table::{CsvPart, CsvTable, ROWS_PER_STRIDE};
+use self::records::{Records, Stop};
+use self::scan::CsvScan;
+use self::table::{CsvPart, CsvTable};
 use super::inference::Inference;
-use super::text::Text;
+use super::pieces::{Ascent, PIECE_BYTES, Reading, Role, Syntax};
+use super::shown::Shown;
+use super::text::{Buffer, Text};
 use super::union::{SharedColumns, Union};
 use super::{Extent, FileContent, NO_KEY_ADVICE, OpenFile, Opening, Watched, unreadable};
 use crate::base::control::Control;
 use crate::base::error::Result;
-use crate::base::prose::counted;
 use crate::base::trace::Count;
 use crate::config::FileOptions;
+use crate::sources::parts::Notes;
 use crate::table::types::{self, Column, Type};
 
-/// The bytes in a part, which are few enough to stay in the processor's cache. The header must lie within the first
-/// part.
-const PART_BYTES: usize = 1 << 20;
-const MAX_ROW_BYTES: usize = 256 << 20;
+/// The header must lie within this many bytes.
+const HEADER_BYTES: usize = 1 << 20;
 
 /// One file's columns, each with its name and what its values have shown.
 type Inferences = Vec<(String, Inference)>;
@@ -43,8 +44,9 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
     let mut shared = Inferences::new();
     let mut rows = 0;
     let mut file_ends = Vec::new();
+    let mut side = SideScan { reading: Reading::new(Role::Alone, opening.control), first: None };
     for file in files {
-        let (table, own, own_rows) = open_one(file, options, opening)?;
+        let (table, own, own_rows) = open_one(file, options, opening, &mut side)?;
         let places =
             layout.places(&table.text.original.name, &Vec::from_iter(own.iter().map(|column| column.0.clone())))?;
         shared.iter_mut().zip(&places).for_each(|((_, shared), &place)| shared.merge(&own[place].1));
@@ -55,6 +57,7 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
         file_ends.push(rows as usize);
         union.push(table, places);
     }
+    union.notes = side.finish(opening);
     let column = |(name, inference): (String, Inference)| Column {
         name,
         ty: inference.ty(),
@@ -66,11 +69,16 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
 }
 
 /// Opens one file. It also gives the number of rows, which is an estimate unless they were read.
-fn open_one(file: Watched, options: &FileOptions, opening: Opening<'_>) -> Result<(CsvTable, Inferences, u64)> {
+fn open_one(
+    file: Watched,
+    options: &FileOptions,
+    opening: Opening<'_>,
+    side: &mut SideScan<'_>,
+) -> Result<(CsvTable, Inferences, u64)> {
     let text = Text::new(file, options, opening.control)?;
     let file = text.open()?;
-    let mut buffer = Vec::new();
-    let start = file.read(text.start, PART_BYTES, &mut buffer)?;
+    let mut buffer = Buffer::default();
+    let start = file.read(text.start, HEADER_BYTES, &mut buffer)?;
     let is_whole = text.start + start.len() as u64 == text.end;
     if start.chars().take(4).any(|c| c == '\0') {
         return Err(
@@ -93,6 +101,7 @@ fn open_one(file: Watched, options: &FileOptions, opening: Opening<'_>) -> Resul
     let first_rows = &start[header.end..];
     let lines = first_rows.split(['\n', '\r']).filter(|line| !line.is_empty()).count() as f64;
     let mut rows = (lines * (text.end - rows_start) as f64 / first_rows.len().max(1) as f64) as u64;
+    drop(buffer);
     types::check_width(header.names.len(), &format!("The file '{}'", text.original.name))?;
     let mut table = CsvTable {
         text,
@@ -109,7 +118,9 @@ fn open_one(file: Watched, options: &FileOptions, opening: Opening<'_>) -> Resul
     if header.holds_keys && opening.extent == Extent::Whole {
         let advice = if opening.keys.is_empty() { NO_KEY_ADVICE } else { "" };
         table.drop_footer(rows_start, options.skip_footer as usize, opening.control)?;
-        table.scan(rows_start, &mut inferences, opening.control).map_err(|error| error.advising(advice))?;
+        inferences = side
+            .scan(&mut table, rows_start, &header.names, options, opening)
+            .map_err(|error| error.advising(advice))?;
         rows = table.sizes.iter().sum::<usize>() as u64;
     }
     let mut columns: Inferences = header.names.into_iter().zip(inferences).collect();
@@ -120,22 +131,73 @@ fn open_one(file: Watched, options: &FileOptions, opening: Opening<'_>) -> Resul
     Ok((table, columns, rows))
 }
 
-/// What checking one part found.
-struct ScannedPart {
-    rows: usize,
-    /// Where each stride starts within the part.
-    strides: Vec<u32>,
-    has_no_blanks: bool,
+/// The checking of a side's rows, file after file.
+struct SideScan<'a> {
+    reading: Reading<'a>,
+    /// How the first file is written.
+    first: Option<Layout>,
+}
+
+/// All that decides what a file's bytes mean.
+#[derive(Clone, PartialEq)]
+struct Layout {
+    spelling: String,
+    names: Vec<String>,
+    /// The place of the only key, if its text is always its value.
+    key: Option<usize>,
+}
+
+impl SideScan<'_> {
+    /// Checks every row from `start` on, and notes where the table's parts are. Gives what each column has shown.
+    fn scan(
+        &mut self,
+        table: &mut CsvTable,
+        start: u64,
+        names: &[String],
+        options: &FileOptions,
+        opening: Opening<'_>,
+    ) -> Result<Vec<Inference>> {
+        let has_plain_key = opening.keys.len() == 1 && table.null_values.is_empty();
+        let key = names.iter().position(|name| opening.is_key(name)).filter(|_| has_plain_key);
+        let reading = (options.infer_schema, options.try_parse_dates);
+        let spelling = format!("CSV {} {:?}", table.spelling(), (table.width, key, reading));
+        let layout = Layout { spelling, names: names.to_vec(), key };
+        if self.first.is_none() {
+            self.reading.role = Role::new(opening.twin, layout.spelling.clone(), opening.control.memory);
+        }
+        // In a file that is not written as the first one is, the same bytes are other values.
+        let mut role_set_aside = None;
+        if *self.first.get_or_insert_with(|| layout.clone()) != layout {
+            role_set_aside = Some(std::mem::replace(&mut self.reading.role, Role::Alone));
+            self.reading.keys = Ascent::Other;
+        }
+        self.reading.shown = Shown::of_width(table.width, options);
+        let mut parts = Vec::new();
+        self.reading.read(&table.text, start, &CsvScan { table, key }, |piece| {
+            parts.push((CsvPart::of(&piece), piece.height()));
+            Ok(())
+        })?;
+        (table.parts, table.sizes) = parts.into_iter().unzip();
+        if let Some(role) = role_set_aside {
+            self.reading.role = role;
+        }
+        Ok(self.reading.shown.columns.drain(..).map(|column| column.inference).collect())
+    }
+
+    fn finish(self, opening: Opening<'_>) -> Notes {
+        let ascending = self.first.and_then(|layout| layout.key).filter(|_| self.reading.keys != Ascent::Other);
+        Notes { ascending, overlap: self.reading.role.finish(opening.twin, None) }
+    }
 }
 
 impl CsvTable {
     /// Ends the text before its last `rows` rows that are not blank, which need not keep to the rules for quotes.
     fn drop_footer(&mut self, mut offset: u64, rows: usize, control: &Control) -> Result<()> {
-        let mut buffer = Vec::new();
-        let mut length = PART_BYTES;
+        let mut buffer = Buffer::default();
+        let mut length = PIECE_BYTES;
         let mut starts = VecDeque::new();
         let file = self.text.open()?;
-        while rows > 0 && offset < self.text.end && length <= MAX_ROW_BYTES {
+        while rows > 0 && offset < self.text.end && length <= CsvScan::MAX_ROW_BYTES {
             control.cancel.check()?;
             let text = file.read(offset, length, &mut buffer)?;
             let is_final = offset + text.len() as u64 == self.text.end;
@@ -150,7 +212,7 @@ impl CsvTable {
                 }
                 starts.drain(..starts.len().saturating_sub(rows));
             }
-            length = if records.at == 0 { length * 2 } else { PART_BYTES };
+            length = if records.at == 0 { length * 2 } else { PIECE_BYTES };
             offset += records.at as u64;
         }
         drop(file);
@@ -159,103 +221,5 @@ impl CsvTable {
             self.text.end = start;
         }
         Ok(())
-    }
-
-    /// Checks every row, notes where its stride starts, and shows its values to the inferences.
-    fn scan(&mut self, mut offset: u64, inferences: &mut [Inference], control: &Control) -> Result<()> {
-        let mut buffer = Vec::new();
-        let mut length = PART_BYTES;
-        let file = self.text.open()?;
-        while offset < self.text.end {
-            let text = file.read(offset, length, &mut buffer)?;
-            let mut records = Records::new(text, self.syntax, offset + text.len() as u64 == self.text.end);
-            let has_quotes = self.syntax.quote.is_some_and(|quote| memchr::memchr(quote, text.as_bytes()).is_some());
-            let mut scanned = ScannedPart { rows: 0, strides: Vec::new(), has_no_blanks: true };
-            if !has_quotes && self.width > 1 && !self.has_decimal_comma {
-                records.at = self.scan_plain_lines(text, &mut scanned, inferences);
-            }
-            let ScannedPart { rows, strides, has_no_blanks } = self
-                .scan_part(&mut records, scanned, inferences)
-                .map_err(|(at, cause)| file.fault(offset + at as u64, &cause))?;
-            if records.at == 0 && length >= MAX_ROW_BYTES {
-                let cause =
-                    format!("starts a row longer than the limit of {} MB. A quote may be unclosed", length >> 20);
-                return Err(file.fault(offset, &cause));
-            }
-            length = if records.at == 0 { length * 2 } else { PART_BYTES };
-            control.advance(rows)?;
-            self.sizes.push(rows);
-            self.parts.push(CsvPart { offset, length: records.at, strides, is_bare: has_no_blanks && !has_quotes });
-            offset += records.at as u64;
-        }
-        Ok(())
-    }
-
-    /// Checks the first rows of a text that holds no quote, as long as they make a grid, and shows their values to the
-    /// inferences. Gives where the rest starts.
-    fn scan_plain_lines(&self, text: &str, scanned: &mut ScannedPart, inferences: &mut [Inference]) -> usize {
-        let mut grid = Grid::default();
-        let mut start = 0;
-        loop {
-            let rest = &text.as_bytes()[start..];
-            let least = GRID_BYTES.min(rest.len());
-            let end = memchr::memchr(b'\n', &rest[least..]).map(|at| least + at).or(memchr::memrchr(b'\n', rest));
-            let Some(end) = end.filter(|end| grid.fill(&rest[..=*end], self.syntax.separator, self.width)) else {
-                return start;
-            };
-            for (column, inference) in inferences.iter_mut().enumerate() {
-                let mut row = 0;
-                while let Some((found, field)) = grid.next_unfamiliar(rest, column, row, inference) {
-                    let field = Field::unquoted(&text[start..][field]);
-                    self.cell(field, true).inspect(|text| inference.see(text));
-                    row = found + 1;
-                }
-            }
-            let first_stride = scanned.rows.next_multiple_of(ROWS_PER_STRIDE) - scanned.rows;
-            let strides = (first_stride..grid.rows()).step_by(ROWS_PER_STRIDE);
-            scanned.strides.extend(strides.map(|row| (start + grid.start_of(row)) as u32));
-            scanned.rows += grid.rows();
-            start += end + 1;
-        }
-    }
-
-    /// Checks the rows that are left of one part, and shows their values to the inferences. The error is where a fault
-    /// is, and what it is.
-    fn scan_part(
-        &self,
-        records: &mut Records<'_>,
-        ScannedPart { mut rows, mut strides, mut has_no_blanks }: ScannedPart,
-        inferences: &mut [Inference],
-    ) -> Result<ScannedPart, (usize, String)> {
-        let mut open = Vec::from_iter(inferences.iter_mut().enumerate().filter(|(_, column)| !column.is_settled()));
-        loop {
-            let start = records.at;
-            let cause = match records.next() {
-                Err(Stop::End) => return Ok(ScannedPart { rows, strides, has_no_blanks }),
-                Err(Stop::UnclosedQuote) => "opens a quote that is never closed".into(),
-                Err(Stop::TextAfterQuote) => {
-                    "has text after a closing quote. A quote inside a quoted field is written twice".into()
-                }
-                Ok(()) if records.is_no_row(self.width) => {
-                    has_no_blanks = false;
-                    continue;
-                }
-                Ok(()) if records.width() != self.width => {
-                    format!("has {} where the header has {}", counted(records.width() as u64, "field"), self.width)
-                }
-                Ok(()) => {
-                    for (at, inference) in &mut open {
-                        let (ahead, length) = records.ahead(*at);
-                        if self.has_decimal_comma || !inference.is_familiar(ahead, length) {
-                            self.cell(records.field(*at), true).inspect(|text| inference.see(text));
-                        }
-                    }
-                    strides.extend((rows % ROWS_PER_STRIDE == 0).then_some(start as u32));
-                    rows += 1;
-                    continue;
-                }
-            };
-            return Err((start, cause));
-        }
     }
 }

@@ -14,6 +14,12 @@ pub struct Syntax {
     pub quote: Option<u8>,
 }
 
+impl Syntax {
+    pub fn has_quotes(self, text: &[u8]) -> bool {
+        self.quote.is_some_and(|quote| memchr::memchr(quote, text).is_some())
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Field<'a> {
     /// The field without the quotes around it. Quotes inside are still doubled.
@@ -165,7 +171,9 @@ impl<'a> Records<'a> {
     /// Whether the record has nothing in it, as the rows that spreadsheets leave behind.
     #[inline]
     pub fn is_blank(&self) -> bool {
-        self.as_written(&(0..self.width())).len() < self.width()
+        self.text.as_bytes()[self.starts[0]..self.starts[self.width()] - 1]
+            .iter()
+            .all(|byte| *byte == self.syntax.separator)
     }
 
     /// Whether the record is one field of nothing but white space.

@@ -9,15 +9,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::records::{Field, Records, Syntax};
 use crate::base::error::Result;
 use crate::plan::Input;
-use crate::sources::files::text::Text;
+use crate::sources::files::pieces::Piece;
+use crate::sources::files::text::{Buffer, Text};
 use crate::sources::files::unreadable;
 use crate::sources::parts::{Lines, Table};
 use crate::table::frame::Batch;
 use crate::table::types::Type;
 use crate::table::value::parse_short_integer;
 
-/// The start of every so many rows is noted, so that one row can be read without the rest of its part.
-pub const ROWS_PER_STRIDE: usize = 32;
+/// Rows that are at most this far apart are read again in one go.
+const NEAR_ROWS: usize = 32;
 
 /// Up to this many fields are found faster one by one than by splitting the whole row.
 const FEW_FIELDS: usize = 3;
@@ -36,15 +37,38 @@ pub struct CsvTable {
 
 /// A stretch of the file that holds whole rows.
 pub struct CsvPart {
-    pub offset: u64,
-    pub length: usize,
-    /// Where each stride starts within the part.
-    pub strides: Vec<u32>,
-    /// The part has no quote and no blank row, so each line is a row.
-    pub is_bare: bool,
+    offset: u64,
+    /// For each block, where it starts within the part and the number of its first row. A last entry has the part's
+    /// length and its number of rows.
+    blocks: Vec<(u32, u32)>,
+}
+
+impl CsvPart {
+    pub fn of<R>(piece: &Piece<R>) -> Self {
+        let first = piece.blocks[0].start.at;
+        let mut blocks = vec![(0, 0)];
+        let mut rows = 0;
+        for block in &piece.blocks {
+            rows += block.rows as u32;
+            blocks.push(((block.end.at - first) as u32, rows));
+        }
+        Self { offset: piece.offset + first as u64, blocks }
+    }
+
+    /// Where in the part the blocks are that hold these rows, and the number of the first row in them.
+    fn holding(&self, rows: &Range<usize>) -> (Range<usize>, usize) {
+        let first = self.blocks.partition_point(|&(_, row)| row as usize <= rows.start) - 1;
+        let past_last = self.blocks.partition_point(|&(_, row)| (row as usize) < rows.end).max(first);
+        (self.blocks[first].0 as usize..self.blocks[past_last].0 as usize, self.blocks[first].1 as usize)
+    }
 }
 
 impl CsvTable {
+    /// All that decides which text a field holds.
+    pub fn spelling(&self) -> String {
+        format!("{:?}", (self.syntax, &self.null_values, self.has_decimal_comma))
+    }
+
     /// Shows `see` these rows of a part, which are in ascending order, or all of them. Past the first `fields` fields,
     /// the rest of a row may be left in one piece.
     fn visit(
@@ -54,24 +78,22 @@ impl CsvTable {
         fields: usize,
         mut see: impl FnMut(&Records<'_>),
     ) -> Result<()> {
-        let splits_little = self.parts[part].is_bare && fields <= FEW_FIELDS;
-        let width = if splits_little { self.width.min(fields + 1) } else { self.width };
         let size = self.sizes[part];
         let part = &self.parts[part];
-        let mut buffer = Vec::new();
+        let mut buffer = Buffer::default();
         let file = self.text.open()?;
-        let start_of = |stride: usize| part.strides.get(stride).map_or(part.length, |&start| start as usize);
         let mut visit_run = |run: Range<usize>, is_wanted: &mut dyn FnMut(usize) -> bool| {
-            let first = run.start / ROWS_PER_STRIDE;
-            let start = start_of(first);
-            let end = start_of(run.end.div_ceil(ROWS_PER_STRIDE));
-            let text = file.read(part.offset + start as u64, end - start, &mut buffer)?;
+            let (bytes, mut row) = part.holding(&run);
+            let text = file.read(part.offset + bytes.start as u64, bytes.len(), &mut buffer)?;
+            let splits_little = fields <= FEW_FIELDS && !self.syntax.has_quotes(text.as_bytes());
+            // One field is split off at least, which tells a line of spaces from a row.
+            let fields = fields.max(1);
+            let width = if splits_little { self.width.min(fields + 1) } else { self.width };
             let mut records = Records::new(text, self.syntax, true);
-            let mut row = first * ROWS_PER_STRIDE;
             while row < run.end {
                 let read = if splits_little { records.next_unquoted(fields) } else { records.next() };
                 match read {
-                    Ok(()) if !part.is_bare && records.is_no_row(self.width) => continue,
+                    Ok(()) if records.is_no_row(self.width) => continue,
                     Ok(()) if records.width() == width => {}
                     _ => return Err(self.text.original.changed()),
                 }
@@ -83,7 +105,7 @@ impl CsvTable {
             Ok(())
         };
         let Some(rows) = rows else { return visit_run(0..size, &mut |_| true) };
-        rows.chunk_by(|a, b| (b - a) as usize <= ROWS_PER_STRIDE).try_for_each(|near| {
+        rows.chunk_by(|a, b| (b - a) as usize <= NEAR_ROWS).try_for_each(|near| {
             let mut wanted = near.iter().peekable();
             let run = near[0] as usize..near[near.len() - 1] as usize + 1;
             visit_run(run, &mut |row| wanted.next_if(|wanted| **wanted as usize == row).is_some())
@@ -173,23 +195,30 @@ struct CsvLines<'a> {
 
 impl Lines for CsvLines<'_> {
     fn spelling(&self) -> String {
-        let CsvTable { syntax, null_values, has_decimal_comma, .. } = self.table;
-        format!("{:?}", (syntax, null_values, has_decimal_comma, Vec::from_iter(self.spans.iter().map(Range::len))))
+        format!("{} {:?}", self.table.spelling(), Vec::from_iter(self.spans.iter().map(Range::len)))
     }
 
-    fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)> {
+    fn read(
+        &self,
+        part: usize,
+        inputs: &[&Input],
+        rows: Option<&[IdxSize]>,
+        hashes: &mut [u64],
+    ) -> Result<(Batch, usize)> {
+        let size = self.table.sizes[part];
+        let bytes = self.table.parts[part].holding(&(0..size)).0.len() * hashes.len() / size.max(1);
         if let [input] = inputs
-            && let Some(numbers) = self.read_with_integers(part, input, hashes)?
+            && let Some(numbers) = self.read_with_integers(part, input, rows, hashes)?
         {
-            return Ok((vec![numbers], self.table.parts[part].length));
+            return Ok((vec![numbers], bytes));
         }
         let mut hashes = hashes.iter_mut();
-        let batch = self.table.columns(part, inputs, None, self.fields_to_split(), |record| {
+        let batch = self.table.columns(part, inputs, rows, self.fields_to_split(), |record| {
             if let Some(hash) = hashes.next() {
                 *hash = self.hash(record, *hash);
             }
         })?;
-        Ok((batch, self.table.parts[part].length))
+        Ok((batch, bytes))
     }
 }
 
@@ -207,7 +236,13 @@ impl CsvLines<'_> {
 
     /// Hashes a part and reads its one other input, most often its key, straight to integers. Changes nothing and gives
     /// `None` unless all its values are plain ones.
-    fn read_with_integers(&self, part: usize, input: &Input, hashes: &mut [u64]) -> Result<Option<Series>> {
+    fn read_with_integers(
+        &self,
+        part: usize,
+        input: &Input,
+        rows: Option<&[IdxSize]>,
+        hashes: &mut [u64],
+    ) -> Result<Option<Series>> {
         let is_integer = matches!(input.stored, Type::Integer { bits: None, .. }) && input.steps.is_empty();
         let is_as_written = self.table.null_values.is_empty() && !self.table.has_decimal_comma;
         if !is_integer || !is_as_written || self.spans.is_empty() {
@@ -216,7 +251,7 @@ impl CsvLines<'_> {
         let mut numbers = Vec::with_capacity(hashes.len());
         let mut new_hashes = Vec::with_capacity(hashes.len());
         let mut seeds = hashes.iter();
-        self.table.visit(part, None, self.fields_to_split().max(input.position + 1), |record| {
+        self.table.visit(part, rows, self.fields_to_split().max(input.position + 1), |record| {
             numbers.extend(parse_short_integer(&record.field(input.position).text()));
             new_hashes.extend(seeds.next().map(|seed| self.hash(record, *seed)));
         })?;

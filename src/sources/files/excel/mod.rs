@@ -13,12 +13,15 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io::BufReader;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use calamine::{CellType, Data, Ods, Range, Reader, Sheets, Xls, Xlsb, Xlsx};
 
 use self::cells::{cell, spelled};
 use self::formulas::{Calculation, Formulas, Saved};
-use super::collector::Collector;
+use super::collector::{self, Collector};
+use super::kept::KeptCells;
+use super::shown::Shown;
 use super::titles::{FilledCells, Line, ROWS_BELOW_HEADER, Top};
 use super::union::SharedColumns;
 use super::{OpenFile, Opening, Watched, catching_panics, suffix_of, unreadable};
@@ -50,7 +53,10 @@ struct SheetHeader {
 }
 
 pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) -> Result<OpenFile> {
-    let mut collector = Collector::new(options, opening);
+    let mut collector = Collector::default();
+    let mut shown = Shown::default();
+    let mut kept = KeptCells::default();
+    let mut file_ends = Vec::new();
     let mut layout = SharedColumns::default();
     let first_name = files[0].name.clone();
     for file in files {
@@ -64,7 +70,7 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
         let mut repeats = HashMap::new();
         for (column, name) in header.names {
             let repeat = *repeats.entry(name.clone()).and_modify(|count| *count += 1).or_insert(0);
-            places.insert(column, collector.column(name, repeat)?);
+            places.insert(column, shown.place_of(name, repeat, options)?);
         }
         let mut last_rows = VecDeque::new();
         let mut formulas = Formulas::default();
@@ -81,22 +87,29 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
             };
             formulas.see(number, &saved);
             for (column, data) in &row {
-                let place = places.get(column).copied().map_or_else(|| collector.column(unnamed(*column), 0), Ok)?;
-                if !collector.push(place, cell(data)) {
+                let place =
+                    places.get(column).copied().map_or_else(|| shown.place_of(unnamed(*column), 0, options), Ok)?;
+                if !collector.push(place, cell(data), &mut shown, options) {
                     return Err(unreadable(&first_name, "a row has two cells for one column"));
                 }
             }
             collector.end_row()?;
-            Ok(if collector.has_enough() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            let rows_kept = collector.keep_full_parts(&mut kept)?;
+            if rows_kept > 0 {
+                opening.control.advance(rows_kept)?;
+            }
+            let has_enough = collector::most_rows(opening.extent).is_some_and(|most| collector.rows >= most);
+            Ok(if has_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         if let Some(fault) = formulas.fault(&header.sheet, workbook.calculation, options.trust_formula_results) {
             return Err(unreadable(&workbook.file.name, fault));
         }
         workbook.check_spaces()?;
         workbook.file.check_unchanged()?;
-        collector.end_file();
+        file_ends.push(collector.rows);
     }
-    collector.finish(&first_name)
+    collector.keep_all(&mut kept)?;
+    collector::opened(&first_name, shown, Arc::new(kept), file_ends, opening.extent)
 }
 
 fn unnamed(column: u32) -> String {

@@ -77,7 +77,7 @@ impl Inference {
         }
     }
 
-    /// Takes in what another file's column showed.
+    /// Takes in what other rows of the column showed.
     pub fn merge(&mut self, other: &Self) {
         let do_offsets_clash = self.has_offset.zip(other.has_offset).is_some_and(|(a, b)| a != b);
         self.kind = match (self.kind, other.kind) {
@@ -93,6 +93,13 @@ impl Inference {
         self.has_time |= other.has_time;
         self.has_offset = self.has_offset.or(other.has_offset);
         self.has_nanos |= other.has_nanos;
+    }
+
+    /// Whether the values that showed `other` would change nothing here.
+    pub fn covers(&self, other: &Self) -> bool {
+        let mut merged = self.clone();
+        merged.merge(other);
+        self.is_settled() || merged == *self
     }
 
     /// Whether the text is of this kind. If it is, its digits or its zone are noted.
@@ -155,7 +162,7 @@ impl Inference {
 
     pub fn storage(&self, has_decimal_comma: bool, has_typed_cells: bool) -> Storage {
         Storage::Inferred {
-            fits_float: !self.exceeds_float,
+            fits_float: !self.exceeds_float || self.is_settled(),
             fits_uuid: self.kind == ValueKind::Uuid,
             has_decimal_comma,
             has_typed_cells,

@@ -141,9 +141,15 @@ impl Lines for PartitionedLines<'_> {
         self.added.iter().fold(self.own.spelling(), |spelling, (at, _)| format!("{spelling}, folder {at}"))
     }
 
-    fn read(&self, part: usize, inputs: &[&Input], hashes: &mut [u64]) -> Result<(Batch, usize)> {
-        let (own, bytes) = self.own.read(part, &self.table.added.own(inputs), hashes)?;
-        let runs = self.table.runs(part, None);
+    fn read(
+        &self,
+        part: usize,
+        inputs: &[&Input],
+        rows: Option<&[IdxSize]>,
+        hashes: &mut [u64],
+    ) -> Result<(Batch, usize)> {
+        let (own, bytes) = self.own.read(part, &self.table.added.own(inputs), rows, hashes)?;
+        let runs = self.table.runs(part, rows);
         let mut hashes = hashes.iter_mut();
         for run in runs.iter().filter(|_| !self.added.is_empty()) {
             let folders = format!("{:?}", Vec::from_iter(self.added.iter().map(|(_, cells)| &cells[run.file])));
