@@ -45,7 +45,9 @@ impl Format {
             Self::Csv => format!("{id},{size},{name},{filler}\n"),
             Self::QuotedCsv => format!("{id},{size},{name},\"{filler}\r\n{id},1,a,b\r\n2,1,a,\"\"b\"\"\r\n\"\r\n"),
             Self::JsonLines => format!("{{{fields}}}\n"),
-            Self::JsonArray => format!("\n {{\n  {fields},\n  \"more\": [{{\"id\": 1}}, {{\"id\": 2}}, \"}},{{\"]\n }}"),
+            Self::JsonArray => {
+                format!("\n {{\n  {fields},\n  \"more\": [{{\"id\": 1}}, {{\"id\": 2}}, \"}},{{\"]\n }}")
+            }
         }
     }
 

@@ -80,23 +80,9 @@ impl Pushdown {
         let may_fetch = Allowance::new(&checked.tables.source, job).rows > 0;
         request.lists_undecided = self.join.may_be_undecided && may_fetch && joiner.can_list_undecided();
 
-        let mut hinted = None;
-        if let Some(with_hints) = joiner.with_hints(&request, sides)? {
-            // Its list may lack some undecided rows. Only extreme values are such, so the plain join then starts afresh.
-            hinted = Some(joiner.run(sides, &with_hints)?).filter(|answer| answer.undecided().is_none());
-            if hinted.is_some() {
-                request = with_hints;
-            }
-        }
-        let answer = loop {
-            if let Some(answer) = hinted {
-                break answer;
-            }
-            let answer = joiner.run(sides, &request)?;
-            match follow_up(&joiner, sides, &request, &answer)? {
-                Some(next) => request = next,
-                None => break answer,
-            }
+        let (request, answer) = match join_with_hints(&joiner, sides, &request)? {
+            Some(hinted) => hinted,
+            None => join_until_answered(&joiner, sides, request)?,
         };
         sides.park();
         if let Some(undecided) = request.undecided.as_ref().or(answer.undecided()) {
@@ -105,6 +91,33 @@ impl Pushdown {
         }
         let listing = listing.filter(|_| request.lists_in_place);
         Ok(suspects::of_answer(answer, request, &joiner, sides, plan, listing)?)
+    }
+}
+
+/// Runs the join that also lists rows for hints, if there is one. `None` too if it leaves a row undecided: its list may
+/// lack some of those. Only extreme values are such, so the plain join then starts afresh.
+fn join_with_hints(
+    joiner: &Joiner<'_>,
+    sides: &mut OpenSides,
+    request: &Request,
+) -> Result<Option<(Request, Answer)>, Halt> {
+    let Some(with_hints) = joiner.with_hints(request, sides)? else { return Ok(None) };
+    let answer = joiner.run(sides, &with_hints)?;
+    Ok(answer.undecided().is_none().then_some((with_hints, answer)))
+}
+
+/// Joins again for as long as an answer lacks something. Gives the last request, and its answer.
+fn join_until_answered(
+    joiner: &Joiner<'_>,
+    sides: &mut OpenSides,
+    mut request: Request,
+) -> Result<(Request, Answer), Halt> {
+    loop {
+        let answer = joiner.run(sides, &request)?;
+        match follow_up(joiner, sides, &request, &answer)? {
+            Some(next) => request = next,
+            None => return Ok((request, answer)),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use wide::u8x16;
 
-const BLOCK: usize = 64;
+pub const BLOCK: usize = 64;
 /// How many bytes are searched at once.
 const STRETCH: usize = 32 * BLOCK;
 
@@ -42,15 +42,6 @@ impl<'a> Marks<'a> {
         }
     }
 
-    /// Adds the place after each mark of the text, which must be shorter than 4 GB.
-    pub fn push_places_after(mut self, places: &mut Vec<u32>) {
-        while self.end < self.bytes.len() {
-            self.search(self.end);
-            let offset = self.start as u32 + 1;
-            places.extend(self.places[..self.count].iter().map(|&place| offset + u32::from(place)));
-        }
-    }
-
     #[inline(never)]
     fn search(&mut self, start: usize) {
         self.start = start;
@@ -58,7 +49,7 @@ impl<'a> Marks<'a> {
         let (blocks, tail) = self.bytes[self.start..self.end].as_chunks::<BLOCK>();
         let mut count = 0;
         for (block, offset) in blocks.iter().zip((0..).step_by(BLOCK)) {
-            let mut bits = marks_in(block, self.separator);
+            let mut bits = marks_in(block, [self.separator, b'\n', b'\r']);
             let end = count + bits.count_ones() as usize;
             // Eight are written whether there are that many or not, which leaves the processor nothing to guess.
             while count < end {
@@ -79,13 +70,14 @@ impl<'a> Marks<'a> {
     }
 }
 
-/// A bit for each byte of the block, which is set where the byte is a mark.
-#[inline]
-fn marks_in(block: &[u8; BLOCK], separator: u8) -> u64 {
+/// A bit for each byte of the block, which is set where the byte is one of these marks.
+#[inline(always)]
+pub fn marks_in<const N: usize>(block: &[u8; BLOCK], marks: [u8; N]) -> u64 {
     let mut bits = 0;
     for (at, chunk) in block.as_chunks::<16>().0.iter().enumerate() {
         let is = |mark| u8x16::from(*chunk).simd_eq(u8x16::splat(mark));
-        bits |= u64::from((is(separator) | is(b'\n') | is(b'\r')).to_bitmask()) << (at * 16);
+        let found = marks.into_iter().fold(u8x16::ZERO, |found, mark| found | is(mark));
+        bits |= u64::from(found.to_bitmask()) << (at * 16);
     }
     bits
 }

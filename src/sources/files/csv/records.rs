@@ -188,3 +188,9 @@ impl<'a> Records<'a> {
         self.is_blank() || columns > 1 && self.is_only_spaces()
     }
 }
+
+/// The integer that the text starts with, and its length.
+#[inline]
+pub fn leading_integer(text: &[u8]) -> Option<(i64, usize)> {
+    atoi_simd::parse_prefix::<i64, false, false>(text).ok()
+}

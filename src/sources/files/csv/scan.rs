@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::grid::Grid;
-use super::records::{Field, Records, Stop};
+use super::records::{Field, Records, Stop, leading_integer};
 use super::table::CsvTable;
 use crate::base::error::Result;
 use crate::base::prose::counted;
 use crate::sources::files::pieces::{Ascent, Block, Boundary, Syntax, Window};
 use crate::sources::files::shown::Shown;
+use crate::sources::files::text::line_starts;
 use crate::table::value::parse_short_integer;
 
 pub struct CsvScan<'a> {
@@ -24,7 +25,7 @@ impl Syntax for CsvScan<'_> {
     const MAX_ROW_BYTES: usize = 256 << 20;
 
     fn likely_boundaries(text: &str) -> impl Iterator<Item = Boundary> {
-        crate::sources::files::text::line_starts(text).skip(1).map(between_lines)
+        line_starts(text).skip(1).map(between_lines)
     }
 
     fn read(
@@ -67,7 +68,7 @@ impl CsvScan<'_> {
         let last = until - 1 + memchr::memchr2(b'\n', b'\r', text.as_bytes().get(until - 1..)?)?;
         let end = last + 1 + usize::from(text[last..].starts_with("\r\n"));
         let lines = &text.as_bytes()[start..end];
-        if syntax.has_quotes(lines) || !grid.fill(lines, syntax.separator, width) {
+        if !grid.fill(lines, syntax, width) {
             return None;
         }
         let rest = &text[start..];
@@ -78,7 +79,7 @@ impl CsvScan<'_> {
                 row = found + 1;
             }
         }
-        let keys = self.key.map_or(Ascent::Other, |key| ascent_of(grid.fields(key, 0).map(|field| &rest[field])));
+        let keys = self.key.map_or(Ascent::Other, |key| ascent_of(rest.as_bytes(), grid.fields(key, 0)));
         Some(Block { start: between_lines(start), end: between_lines(end), rows: grid.rows(), keys })
     }
 
@@ -122,10 +123,12 @@ impl CsvScan<'_> {
     }
 }
 
-fn ascent_of<'a>(keys: impl Iterator<Item = &'a str>) -> Ascent {
+/// The ascent of these fields of the text.
+fn ascent_of(text: &[u8], fields: impl Iterator<Item = Range<usize>>) -> Ascent {
     let mut ascent = Ascent::NoRows;
-    for key in keys {
-        ascent = ascent.then(Ascent::of(parse_short_integer(key)));
+    for field in fields {
+        let key = leading_integer(&text[field.start..]).filter(|(_, length)| *length == field.len());
+        ascent = ascent.then(Ascent::of(key.map(|(number, _)| number)));
         if ascent == Ascent::Other {
             break;
         }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use polars::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::records::{Field, Records, Syntax};
+use super::records::{Field, Records, Syntax, leading_integer};
 use crate::base::error::Result;
 use crate::plan::Input;
 use crate::sources::files::pieces::Piece;
@@ -53,6 +53,10 @@ impl CsvPart {
             blocks.push(((block.end.at - first) as u32, rows));
         }
         Self { offset: piece.offset + first as u64, blocks }
+    }
+
+    fn bytes(&self) -> usize {
+        self.blocks[self.blocks.len() - 1].0 as usize
     }
 
     /// Where in the part the blocks are that hold these rows, and the number of the first row in them.
@@ -205,8 +209,7 @@ impl Lines for CsvLines<'_> {
         rows: Option<&[IdxSize]>,
         hashes: &mut [u64],
     ) -> Result<(Batch, usize)> {
-        let size = self.table.sizes[part];
-        let bytes = self.table.parts[part].holding(&(0..size)).0.len() * hashes.len() / size.max(1);
+        let bytes = self.table.parts[part].bytes() * hashes.len() / self.table.sizes[part].max(1);
         if let [input] = inputs
             && let Some(numbers) = self.read_with_integers(part, input, rows, hashes)?
         {
@@ -248,6 +251,15 @@ impl CsvLines<'_> {
         if !is_integer || !is_as_written || self.spans.is_empty() {
             return Ok(None);
         }
+        let is_key_then_rest =
+            input.position == 0 && matches!(&self.spans[..], [rest] if *rest == (1..self.table.width));
+        if is_key_then_rest
+            && rows.is_none()
+            && let Some((numbers, new_hashes)) = self.read_plain_lines(part, hashes)?
+        {
+            hashes.copy_from_slice(&new_hashes);
+            return Ok(Some(Int64Chunked::from_vec(PlSmallStr::EMPTY, numbers).into_series()));
+        }
         let mut numbers = Vec::with_capacity(hashes.len());
         let mut new_hashes = Vec::with_capacity(hashes.len());
         let mut seeds = hashes.iter();
@@ -260,5 +272,30 @@ impl CsvLines<'_> {
         }
         hashes.copy_from_slice(&new_hashes);
         Ok(Some(Int64Chunked::from_vec(PlSmallStr::EMPTY, numbers).into_series()))
+    }
+
+    /// Gives each line's first field as an integer, and the hash of the rest, as `hash` would. `None` unless each line of
+    /// the part is such a row.
+    fn read_plain_lines(&self, part: usize, seeds: &[u64]) -> Result<Option<(Vec<i64>, Vec<u64>)>> {
+        let CsvTable { text, syntax, parts, .. } = self.table;
+        let mut buffer = Buffer::default();
+        let lines = text.open()?.read(parts[part].offset, parts[part].bytes(), &mut buffer)?.as_bytes();
+        if syntax.separator == b'-' || syntax.has_quotes(lines) {
+            return Ok(None);
+        }
+        let mut numbers = Vec::with_capacity(seeds.len());
+        let mut hashes = Vec::with_capacity(seeds.len());
+        let mut start = 0;
+        for (end, seed) in memchr::memchr_iter(b'\n', lines).zip(seeds) {
+            let line = &lines[start..end];
+            let line = line.strip_suffix(b"\r").unwrap_or(line);
+            let Some((number, length)) = leading_integer(line) else { return Ok(None) };
+            let Some(rest) = line[length..].strip_prefix(&[syntax.separator]) else { return Ok(None) };
+            numbers.push(number);
+            hashes.push(xxh3_64_with_seed(rest, *seed));
+            start = end + 1;
+        }
+        // Each line starts with a row. With as many lines as rows, none holds a second one after a carriage return.
+        Ok((numbers.len() == seeds.len() && start == lines.len()).then_some((numbers, hashes)))
     }
 }
