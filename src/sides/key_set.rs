@@ -47,16 +47,17 @@ impl KeySet {
         for set in kinds.iter().map(|&kind| rows.of(kind)) {
             for (at, &height) in set.batches.sizes().iter().enumerate() {
                 let batch = set.batches.first_columns(at, set.key_count)?;
-                let keys = PairedForms::shown(&plan.keys, set.kind.side(), &batch)?;
-                for (row, digest) in keys.digests(height).enumerate() {
-                    all.insert(digest, || keys.values(row));
-                    if all.digests().len() > most {
-                        return Ok(None);
-                    }
+                all.insert_rows(&PairedForms::shown(&plan.keys, set.kind.side(), &batch)?, height);
+                if all.digests().len() > most {
+                    return Ok(None);
                 }
             }
         }
         Ok(Some(all))
+    }
+
+    pub fn insert_rows(&mut self, keys: &PairedForms<'_>, rows: usize) {
+        keys.digests(rows).enumerate().for_each(|(row, digest)| self.insert(digest, || keys.values(row)));
     }
 
     pub fn insert(&mut self, digest: u128, values: impl FnOnce() -> Vec<Value<'static>>) {

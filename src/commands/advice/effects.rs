@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::base::control::Control;
 use crate::base::error::Result;
-use crate::findings::{Kind, Outcome};
+use crate::findings::{Kind, Outcome, RowSets};
 use crate::table::frame;
 use crate::table::value::Value;
 
@@ -48,17 +48,23 @@ impl Effect {
     }
 }
 
-/// The effect on each column of `tried`. `columns` has their places among those of `today`.
-pub fn effects(today: &Outcome, columns: &[usize], tried: &Outcome, control: &Control) -> Result<Vec<Effect>> {
+/// The effect on each column that `tried` compared. `columns` has their places among those of `today`.
+pub fn effects(
+    today: &Outcome,
+    columns: &[usize],
+    tried: &RowSets,
+    tried_width: usize,
+    control: &Control,
+) -> Result<Vec<Effect>> {
     let width = columns.len();
     let mut effects = vec![Effect::default(); columns.len()];
     // Each pass takes the share of the keys that fits in memory.
-    let bytes = tried.rows.of(Kind::Changed).len() * (KEY_BYTES + width);
+    let bytes = tried.of(Kind::Changed).len() * (KEY_BYTES + width);
     let passes = bytes.div_ceil(control.memory.share(8).max(1 << 20)).max(1) as u64;
     for pass in 0..passes {
         let mut starts = HashMap::new();
         let mut flags = Vec::new();
-        each_changed_row(tried, &Vec::from_iter(0..width), control, |key, differs| {
+        each_changed_row(tried, tried_width, &Vec::from_iter(0..width), control, |key, differs| {
             let digest = digest(key);
             if digest % passes == pass {
                 starts.insert(digest, flags.len());
@@ -68,7 +74,7 @@ pub fn effects(today: &Outcome, columns: &[usize], tried: &Outcome, control: &Co
                 }
             }
         })?;
-        each_changed_row(today, columns, control, |key, differs| {
+        each_changed_row(&today.rows, today.plan.values.len(), columns, control, |key, differs| {
             let digest = digest(key);
             if digest % passes == pass {
                 let start = starts.get(&digest);
@@ -86,17 +92,18 @@ pub fn effects(today: &Outcome, columns: &[usize], tried: &Outcome, control: &Co
 
 /// Shows each changed row's key, and whether it differs in each of these compared columns.
 fn each_changed_row(
-    outcome: &Outcome,
+    rows: &RowSets,
+    compared_width: usize,
     columns: &[usize],
     control: &Control,
     mut see: impl FnMut(&[Value<'_>], &[bool]),
 ) -> Result<()> {
-    let changed = outcome.rows.of(Kind::Changed);
+    let changed = rows.of(Kind::Changed);
     for batch in changed.batches.iter() {
         control.cancel.check()?;
         let batch = batch?;
         let keys = changed.cells(&batch[..changed.key_count])?;
-        let flags = &batch[batch.len() - outcome.plan.values.len()..];
+        let flags = &batch[batch.len() - compared_width..];
         let mut matches = columns.iter().map(|&at| Ok(flags[at].bool()?.iter())).collect::<Result<Vec<_>>>()?;
         for row in 0..frame::height(&batch) {
             let differs = Vec::from_iter(matches.iter_mut().map(|column| column.next() == Some(Some(false))));

@@ -12,16 +12,19 @@ use super::tolerances::RemainingGaps;
 use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::may_leave::MayLeave;
+use crate::base::pair::{Pair, Side};
+use crate::base::prose::grouped;
 use crate::base::row_text::{Gate, RowText};
 use crate::config::{Comparison, Feature, Keying, Matching};
+use crate::findings::{Detail, Kind, Outcome, Quota};
 use crate::pipeline;
-use crate::sides::Job;
+use crate::plan::{ColumnPlan, Comparator, Plan};
+use crate::sides::{Job, KeySet, OpenSides, Pick};
 use crate::sources::db::Pool;
+use crate::sql::FEW_DIFFERING;
 use crate::strategy::choose::features_of_the_run;
-
-use crate::base::prose::grouped;
-use crate::findings::{Detail, Outcome, Quota};
-use crate::plan::Plan;
+use crate::strategy::local;
+use crate::table::types::Type;
 use crate::table::value::Value;
 
 /// The most runs in which drafts are tried. Each tries one draft of every column that has none accepted yet.
@@ -94,13 +97,18 @@ fn suggest_once(job: Job<'_>, max_share: f64) -> Result<Option<Vec<Suggestion>>>
                 today.plan.values.iter().enumerate().filter(|(at, _)| round.iter().all(|tried| tried.0 != *at));
             values.extend(others.map(|(_, column)| column.clone()));
         }
-        let tried = pipeline::compare(
-            &mut sides,
-            Plan { values, ..today.plan.clone() },
-            Job { reads_for_speed, ..Job::new(comparison, Detail::Keys, silent, pool) },
-        )?;
+        let plan = Plan { values, ..today.plan.clone() };
+        let width = plan.values.len();
         let columns = Vec::from_iter(round.iter().map(|(at, _)| *at));
-        for ((at, candidate), effect) in round.into_iter().zip(effects(&today, &columns, &tried, control)?) {
+        let job = Job { reads_for_speed, ..Job::new(comparison, Detail::Keys, silent, pool) };
+        let tried = match keys_that_can_differ(&sides, &today, &columns, &plan)? {
+            Some(keys) => {
+                let rows = sides.read(&Pick::keys(keys), &plan, job)?;
+                local::find(&plan, Pair::new(&rows.source, &rows.target), job)?.rows
+            }
+            None => pipeline::compare(&mut sides, plan, job)?.rows,
+        };
+        for ((at, candidate), effect) in round.into_iter().zip(effects(&today, &columns, &tried, width, control)?) {
             if effect.only_helps() {
                 waiting[at].1 = Default::default();
                 suggestions.push((at, Suggestion::new(&today.plan, at, candidate, effect)));
@@ -109,6 +117,26 @@ fn suggest_once(job: Job<'_>, max_share: f64) -> Result<Option<Vec<Suggestion>>>
     }
     suggestions.sort_by_key(|(at, _)| *at);
     Ok((today.summary.changed_count > 0).then(|| suggestions.into_iter().map(|(_, suggestion)| suggestion).collect()))
+}
+
+/// The keys of today's changed rows, where no other row can differ under the `tried` plan and both sides can be asked for
+/// just those. `columns` has the places of its columns among today's.
+fn keys_that_can_differ(sides: &OpenSides, today: &Outcome, columns: &[usize], tried: &Plan) -> Result<Option<KeySet>> {
+    let spoils_no_match = |(&at, draft): (&usize, &ColumnPlan)| {
+        let column = &today.plan.values[at];
+        let matches_only_equals = !column.has_steps() && column.comparator == Comparator::Equal;
+        // Steps could tell two spellings of one number apart, but equal texts have one spelling.
+        let sees_no_spelling = !draft.has_steps() || column.inputs.all(|input| input.stored == Type::Text);
+        matches_only_equals && local::matches_as_stored(column) && local::matches_as_stored(draft) && sees_no_spelling
+    };
+    let is_plain = tried.keying == Keying::Unique && !tried.is_scoped();
+    let are_few = today.summary.changed_count <= FEW_DIFFERING;
+    if !is_plain || !are_few || !columns.iter().zip(&tried.values).all(spoils_no_match) {
+        return Ok(None);
+    }
+    let keys = KeySet::of_kinds(&today.rows, &[Kind::Changed], &today.plan)?;
+    let can_list = |side: Side| sides.sql_tables()[side].is_some_and(|table| keys.can_narrow(tried, side, table));
+    Ok(Side::BOTH.into_iter().all(can_list).then_some(keys))
 }
 
 /// The drafts to try on a column, best first: all the changes that help, and then all but one of them, in case one

@@ -26,6 +26,7 @@ mod stripes;
 use std::sync::{Mutex, PoisonError};
 
 use self::fingerprint::Fingerprinter;
+pub use self::fingerprint::matches_as_stored;
 use self::hashed::{ByKey, Repeats, Suspect};
 use self::others::OtherRows;
 pub use self::partitions::Partitions;

@@ -240,8 +240,7 @@ impl Answer {
         self.listed_keys.take_if(|keys| (keys.digests().len() + rows.len()) as u64 > FEW_DIFFERING);
         let Some(listed) = &mut self.listed_keys else { return Ok(()) };
         let shown = frame::take(&batch[self.layout.keys[kind.side()].clone()], rows)?;
-        let keys = PairedForms::shown(&self.key_columns, kind.side(), &shown)?;
-        keys.digests(rows.len()).enumerate().for_each(|(row, digest)| listed.insert(digest, || keys.values(row)));
+        listed.insert_rows(&PairedForms::shown(&self.key_columns, kind.side(), &shown)?, rows.len());
         Ok(())
     }
 

@@ -67,7 +67,7 @@ impl<'a> Reading<'a> {
         while next.offset < text.end && !self.has_enough() {
             // The first piece comes alone, so that the others start out knowing the columns.
             let is_alone = next.offset == start || self.most_rows.is_some();
-            let count = if is_alone { 1 } else { PIECES_PER_THREAD * rayon::current_num_threads() };
+            let count = if is_alone { 1 } else { self.pieces_at_once() };
             let cuts = Vec::from_iter((next.offset..text.end).step_by(PIECE_BYTES).take(count));
             let read_ahead = |&cut: &u64| match cut == next.offset {
                 true => self.read_piece(&file, syntax, next, cut + PIECE_BYTES as u64).map(Some),
@@ -90,6 +90,10 @@ impl<'a> Reading<'a> {
             }
         }
         Ok(())
+    }
+
+    fn pieces_at_once(&self) -> usize {
+        (self.control.memory.share(32) / PIECE_BYTES).clamp(2, PIECES_PER_THREAD * rayon::current_num_threads())
     }
 
     fn take_in<R>(&mut self, piece: &Piece<R>) -> Result<()> {

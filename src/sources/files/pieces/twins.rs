@@ -4,9 +4,9 @@
 //! of its own rows, they are the same rows, and were checked. They are passed over only if the target's columns have
 //! already shown all that the source's had, so no type depends on it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use polars::prelude::{InitHashMaps, PlHashMap};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::PIECE_BYTES;
@@ -19,7 +19,7 @@ use crate::sources::files::shown::Shown;
 use crate::sources::parts::{Overlap, OverlapId, Run, digest_of};
 
 /// A block is looked up by this many of its first bytes.
-const HEAD_BYTES: usize = 240;
+const HEAD_BYTES: usize = 128;
 /// After this many rows that start no block of the source's, the rest of a piece is simply read.
 const MOST_ROWS_TO_TRY: usize = 256;
 
@@ -80,7 +80,7 @@ pub struct Offer {
     /// All that decides how bytes become rows. The sides share nothing unless they agree on it.
     spelling: String,
     blocks: Vec<OfferedBlock>,
-    by_head: HashMap<u64, usize>,
+    by_head: PlHashMap<u64, usize>,
     /// What the columns had shown by the end of each piece. Neighbours that are equal are kept once.
     shown: Vec<Shown>,
     cells: Option<Arc<KeptCells>>,
@@ -122,7 +122,7 @@ impl Role {
         if side == Side::Source {
             let id = OverlapId::unique();
             let offer =
-                Offer { id, spelling, blocks: Vec::new(), by_head: HashMap::new(), shown: Vec::new(), cells: None };
+                Offer { id, spelling, blocks: Vec::new(), by_head: PlHashMap::new(), shown: Vec::new(), cells: None };
             return Self::Source { offer, most_blocks: memory.share(16) / size_of::<OfferedBlock>() };
         }
         match twins.0.wait() {
