@@ -23,9 +23,9 @@ WIDTHS = ("narrow", "wide")
 FILES = ("csv", "jsonl", "json", "parquet", "arrow", "avro", "xlsx")
 DATABASES = ("sqlite", "duckdb", "postgres", "mariadb")
 KINDS = (*FILES, "delta", "iceberg", *DATABASES)
-COMMANDS = ("run", "python", "validate", "suggest", "crosswalk", "init", "contract", "repair")
+COMMANDS = ("run", "python", "frames", "validate", "suggest", "crosswalk", "init", "contract", "repair")
 # The reference has these too.
-SHARED_COMMANDS = ("run", "python", "validate", "suggest", "crosswalk")
+SHARED_COMMANDS = ("run", "python", "frames", "validate", "suggest", "crosswalk")
 # A sheet of a million rows takes minutes to write.
 MOST_EXCEL_ROWS = 10_000
 SUITE_TABLES = 500
@@ -34,6 +34,16 @@ IN_PYTHON = """
 from veridelta import DiffEngine, load_config
 print(DiffEngine.run_from_configs(*load_config("config.yaml")).summary.report_summary)
 """
+# It prints the seconds of the comparison alone first.
+ON_FRAMES = """
+import time, polars
+from veridelta import DiffConfig, DiffEngine
+frames = [polars.read_parquet(f"{name}.parquet").lazy() for name in ("old", "new")]
+started = time.perf_counter()
+result = DiffEngine(DiffConfig(primary_keys=["order_id"]), *frames).run()
+print(time.perf_counter() - started, result.summary.report_summary, sep="\\n")
+"""
+IN_PYTHON_COMMANDS = ("python", "frames")
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,8 @@ class Case:
         config = ["-c", "config.yaml"]
         if command == "python":
             return ["-c", IN_PYTHON] if "VERIDELTA_PYTHON" in os.environ else None
+        if command == "frames":
+            return ["-c", ON_FRAMES] if "VERIDELTA_PYTHON" in os.environ and self.kind == "parquet" else None
         if command == "validate":
             return [command, *config, "--schemas"]
         if command == "contract":
@@ -90,26 +102,26 @@ def seconds(program: str, arguments: list[str], folder: Path, command: str) -> f
     for written in folder.glob("written.*"):
         written.unlink()
     run = measure([program, *arguments], folder, 1)
-    if command in ("run", "python", "repair"):
+    if command in ("run", "repair", *IN_PYTHON_COMMANDS):
         expected = json.loads((folder / "expected.json").read_text())
         if not is_right("veridelta", "run", run.stdout, expected):
             raise SystemExit(f"{program} gave wrong counts in {folder}\n{run.stdout}")
-    return run.seconds
+    return float(run.stdout.split()[0]) if command == "frames" else run.seconds
 
 
 def report(case: Case, command: str, veridelta: Path) -> None:
     arguments = case.arguments(command)
     if arguments is None:
         return
-    ours = os.environ["VERIDELTA_PYTHON"] if command == "python" else str(veridelta)
-    theirs = sys.executable if command == "python" else str(PROGRAMS / "veridelta")
+    ours = os.environ["VERIDELTA_PYTHON"] if command in IN_PYTHON_COMMANDS else str(veridelta)
+    theirs = sys.executable if command in IN_PYTHON_COMMANDS else str(PROGRAMS / "veridelta")
     own, ratios = [], []
     for _ in range(ROUNDS):
         own.append(seconds(ours, arguments, case.folder, command))
         if command in SHARED_COMMANDS:
             ratios.append(seconds(theirs, arguments, case.folder, command) / own[-1])
     ratio = f"{median(ratios):.1f}" if ratios else ""
-    print(f"| {case.folder.name} | {case.kind} | {command} | {median(own):.2f} | {ratio} |", flush=True)
+    print(f"| {case.folder.name} | {case.kind} | {command} | {median(own):.3f} | {ratio} |", flush=True)
 
 
 def report_suite(kind: str, veridelta: Path, data: Path) -> None:

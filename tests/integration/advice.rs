@@ -136,6 +136,25 @@ fn a_suggestion_is_the_same_on_every_engine_and_fetches_only_the_rows_that_diffe
 }
 
 #[test]
+fn a_rule_is_tried_on_the_differing_rows_alone_only_where_it_can_spoil_no_other() {
+    let joins = |run: &crate::support::Finished| run.fetched("join").len();
+    for engine in Engine::available([Engine::Postgres, Engine::Duckdb]) {
+        let lab = Lab::new();
+        let mut rows = vec![[Some("same"), Some("same")]; 30];
+        rows.extend([[Some("Oslo"), Some("OSLO")], [Some("Bern"), Some("Basel")]]);
+        store(&lab, engine, ["text"; 2], &rows);
+        let plain = ask(&lab, &lab.config([engine; 2], json!({})), "suggest");
+        let ruled = json!({"rules": [{"column_names": ["v"], "whitespace_mode": "left"}]});
+        let ruled = ask(&lab, &lab.config([engine; 2], ruled), "suggest");
+        assert_eq!([joins(&plain), joins(&ruled)], [1, 2], "{plain:?}");
+        for run in [plain, ruled] {
+            let facts = ["settings", "differing", "explained", "examples"].map(|name| run.json()[0][name].clone());
+            assert_eq!(json!(facts), json!([{"case_insensitive": true}, 2, 1, [{"id": 31}]]), "{run:?}");
+        }
+    }
+}
+
+#[test]
 fn crosswalk_counts_alike_everywhere_and_in_the_backend() {
     let groups = [
         (40, [Some("Y "), Some("yes")]),

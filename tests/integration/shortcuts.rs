@@ -185,8 +185,13 @@ fn plain_lines_are_typed_and_checked_as_quoted_ones_are() {
         }
         for folder in ["plain", "quoted"] {
             let run = files(&lab, &format!("{folder}-a.csv"), &format!("{folder}-b.csv"));
-            let contract = lab.veridelta(&["contract", "infer", &format!("{folder}-b.csv")]);
-            runs.push((run.code, run.json().to_string().replace(folder, ""), contract.stdout.replace(folder, "")));
+            let described = ["a", "b"].map(|side| {
+                let contract = lab.veridelta(&["contract", "infer", &format!("{folder}-{side}.csv")]);
+                (contract.stdout + &contract.stderr).replace(folder, "")
+            });
+            // Where both files have a fault, either may be named.
+            let findings = (run.code < 2).then(|| run.json().to_string().replace(folder, ""));
+            runs.push((run.code, findings, described));
         }
         assert_eq!(runs[0], runs[1], "{seed}");
     }

@@ -116,12 +116,12 @@ impl<'a> Reading<'a> {
         let until = (limit - start.offset) as usize + 1;
         let mut length = until + OVERHANG_BYTES;
         loop {
-            self.control.cancel.check()?;
             let window = Window::new(file, start.offset, file.read(start.offset, length, &mut buffer)?);
             let piece = Piece::read(&window, syntax, self, Boundary { at: 0, is_in_array: start.is_in_array }, until)?;
             if !piece.blocks.is_empty() {
                 return Ok(piece);
             }
+            self.control.cancel.check()?;
             if length >= S::MAX_ROW_BYTES {
                 let most = S::MAX_ROW_BYTES >> 20;
                 let cause = format!("starts a row longer than the limit of {most} MB. A quote may be unclosed");
