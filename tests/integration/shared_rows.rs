@@ -235,3 +235,21 @@ fn json_fields_that_first_appear_in_different_pieces_stay_apart() {
     lab.write("b.json", String::from_iter((0..ROWS).map(line)).replace("field_4\": 6001", "field_3\": 6001"));
     assert_eq!(as_if_unshared(&lab, &config(Format::JsonLines)).counts(), [0, 0, 1]);
 }
+
+#[test]
+fn rows_that_hold_thousands_of_seeming_rows_are_read_whole() {
+    let lab = Lab::new();
+    // Short rows come first, so that the long ones meet guesses.
+    let items = |id: usize| if id < 30_000 { 1 } else { 20_000 * (id % 8) };
+    let in_json = |id| format!("{{\"id\": {id}, \"items\": [{}{{}}]}}\n", "{\"id\": 1},".repeat(items(id)));
+    let in_csv = |id| format!("{id},\"{}{:30}\"\n", "1,2345\n".repeat(items(id)), "");
+    let json = String::from_iter((0..30_008).map(in_json));
+    let csv = format!("id,items\n{}", String::from_iter((0..30_008).map(in_csv)));
+    for (format, text) in [(Format::JsonLines, json), (Format::Csv, csv)] {
+        let last_one = text.rfind('1').unwrap();
+        lab.write(&format!("a.{}", format.suffix()), &text);
+        lab.write(&format!("b.{}", format.suffix()), format!("{}2{}", &text[..last_one], &text[last_one + 1..]));
+        let run = as_if_unshared(&lab, &config(format));
+        assert_eq!((run.counts(), &run.json()["total_rows_target"]), ([0, 0, 1], &json!(30_008)));
+    }
+}

@@ -39,7 +39,7 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
     let kept = Arc::new(kept);
     let mut table = Union::default();
     table.push_shared(kept.clone(), (0..reading.shown.columns.len()).collect());
-    table.notes.overlap = reading.role.finish(opening.twin, Some(kept));
+    table.notes.overlap = reading.role.finish(Some(kept));
     collector::opened(&first_name, reading.shown, Arc::new(table), file_ends, opening.extent)
 }
 

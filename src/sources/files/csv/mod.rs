@@ -57,7 +57,7 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
         file_ends.push(rows as usize);
         union.push(table, places);
     }
-    union.notes = side.finish(opening);
+    union.notes = side.finish();
     let column = |(name, inference): (String, Inference)| Column {
         name,
         ty: inference.ty(),
@@ -184,9 +184,9 @@ impl SideScan<'_> {
         Ok(self.reading.shown.columns.drain(..).map(|column| column.inference).collect())
     }
 
-    fn finish(self, opening: Opening<'_>) -> Notes {
+    fn finish(self) -> Notes {
         let ascending = self.first.and_then(|layout| layout.key).filter(|_| self.reading.keys != Ascent::Other);
-        Notes { ascending, overlap: self.reading.role.finish(opening.twin, None) }
+        Notes { ascending, overlap: self.reading.role.finish(None) }
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Reading<'a> {
     pub role: Role,
     /// Reading stops after this many rows.
     pub most_rows: Option<usize>,
+    /// The last piece's rows were too long to guess where one starts.
+    has_long_rows: bool,
     control: &'a Control,
 }
 
@@ -47,7 +49,15 @@ struct Position {
 
 impl<'a> Reading<'a> {
     pub fn new(role: Role, control: &'a Control) -> Self {
-        Self { shown: Shown::default(), rows: 0, keys: Ascent::NoRows, role, most_rows: None, control }
+        Self {
+            shown: Shown::default(),
+            rows: 0,
+            keys: Ascent::NoRows,
+            role,
+            most_rows: None,
+            has_long_rows: false,
+            control,
+        }
     }
 
     pub fn has_enough(&self) -> bool {
@@ -66,7 +76,7 @@ impl<'a> Reading<'a> {
         let mut next = Position { offset: start, is_in_array: false };
         while next.offset < text.end && !self.has_enough() {
             // The first piece comes alone, so that the others start out knowing the columns.
-            let is_alone = next.offset == start || self.most_rows.is_some();
+            let is_alone = next.offset == start || self.has_long_rows || self.most_rows.is_some();
             let count = if is_alone { 1 } else { self.pieces_at_once() };
             let cuts = Vec::from_iter((next.offset..text.end).step_by(PIECE_BYTES).take(count));
             let read_ahead = |&cut: &u64| match cut == next.offset {
@@ -99,6 +109,10 @@ impl<'a> Reading<'a> {
     fn take_in<R>(&mut self, piece: &Piece<R>) -> Result<()> {
         self.shown.merge(&piece.shown);
         self.keys = piece.blocks.iter().fold(self.keys, |keys, block| keys.then(block.keys));
+        self.has_long_rows = piece.bytes_per_row() > OVERHANG_BYTES;
+        if self.has_long_rows && self.rows == 0 {
+            self.role.let_target_go();
+        }
         self.role.note(piece, self.rows);
         self.rows += piece.height();
         self.control.advance(piece.height())
@@ -139,7 +153,9 @@ impl<'a> Reading<'a> {
         let text = file.read_quietly(offset, PIECE_BYTES + OVERHANG_BYTES, &mut buffer)?;
         let window = Window::new(file, offset, text).guessed();
         let until = PIECE_BYTES + 1 - (offset - cut) as usize;
-        let starts = S::likely_boundaries(text).take(MOST_GUESSES).take_while(|start| start.at < until);
+        // A start before the last fault would only read the same text again, and meet the same fault.
+        let starts = S::likely_boundaries(text).filter(|start| start.at > window.last_fault());
+        let starts = starts.take(MOST_GUESSES).take_while(|start| start.at < until);
         let mut pieces = starts.filter_map(|start| Piece::read(&window, syntax, self, start, until).ok());
         pieces.next().filter(|piece| !piece.blocks.is_empty())
     }

@@ -1,5 +1,6 @@
 //! Reads one piece of a text file, in blocks of a few rows.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::twins::{Print, Role, Search};
@@ -57,11 +58,20 @@ pub struct Window<'a> {
     pub is_final: bool,
     file: &'a OpenText<'a>,
     is_guessed: bool,
+    /// Where the last fault was found.
+    last_fault: Cell<usize>,
 }
 
 impl<'a> Window<'a> {
     pub(super) fn new(file: &'a OpenText<'a>, offset: u64, text: &'a str) -> Self {
-        Self { text, offset, is_final: file.ends_at(offset + text.len() as u64), file, is_guessed: false }
+        Self {
+            text,
+            offset,
+            is_final: file.ends_at(offset + text.len() as u64),
+            file,
+            is_guessed: false,
+            last_fault: Cell::new(0),
+        }
     }
 
     /// Marks the window as one whose faults are not reported, so that their lines need not be counted.
@@ -69,8 +79,13 @@ impl<'a> Window<'a> {
         Self { is_guessed: true, ..self }
     }
 
+    pub(super) fn last_fault(&self) -> usize {
+        self.last_fault.get()
+    }
+
     /// An error that names the line at this place in the text.
     pub fn fault(&self, at: usize, cause: &str) -> Error {
+        self.last_fault.set(at);
         if self.is_guessed { Error::Connector(cause.into()) } else { self.file.fault(self.offset + at as u64, cause) }
     }
 }
@@ -131,6 +146,10 @@ pub struct Piece<R> {
 impl<R> Piece<R> {
     pub fn height(&self) -> usize {
         self.blocks.iter().map(|block| block.rows).sum()
+    }
+
+    pub(super) fn bytes_per_row(&self) -> usize {
+        (self.end().offset - self.start().offset) as usize / self.height().max(1)
     }
 
     pub(super) fn start(&self) -> Position {

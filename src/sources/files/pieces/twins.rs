@@ -15,7 +15,7 @@ use crate::base::memory::MemoryLimit;
 use crate::base::pair::{Pair, Side};
 use crate::sources::files::Watched;
 use crate::sources::files::kept::KeptCells;
-use crate::sources::files::shown::Shown;
+use crate::sources::files::shown::{Shown, ShownColumn};
 use crate::sources::parts::{Overlap, OverlapId, Run, digest_of};
 
 /// A block is looked up by this many of its first bytes.
@@ -24,8 +24,8 @@ const HEAD_BYTES: usize = 128;
 const MOST_ROWS_TO_TRY: usize = 256;
 
 /// Where the two sides meet while they are opened at once.
-#[derive(Default)]
-pub struct Twins(OnceLock<Option<Arc<Offer>>>);
+#[derive(Clone, Default)]
+pub struct Twins(Arc<OnceLock<Option<Arc<Offer>>>>);
 
 /// One of two sides that are opened at once.
 #[derive(Clone, Copy)]
@@ -70,8 +70,16 @@ impl Twin<'_> {
 /// What a side does about the other while its rows are read.
 pub enum Role {
     Alone,
-    Source { offer: Offer, most_blocks: usize },
-    Target { offer: Arc<Offer>, runs: Vec<Run> },
+    /// The offer grows until it takes `most_bytes`.
+    Source {
+        offer: Offer,
+        most_bytes: usize,
+        twins: Twins,
+    },
+    Target {
+        offer: Arc<Offer>,
+        runs: Vec<Run>,
+    },
 }
 
 /// The source's blocks.
@@ -123,11 +131,19 @@ impl Role {
             let id = OverlapId::unique();
             let offer =
                 Offer { id, spelling, blocks: Vec::new(), by_head: PlHashMap::new(), shown: Vec::new(), cells: None };
-            return Self::Source { offer, most_blocks: memory.share(16) / size_of::<OfferedBlock>() };
+            return Self::Source { offer, most_bytes: memory.share(16), twins: twins.clone() };
         }
         match twins.0.wait() {
             Some(offer) if offer.spelling == spelling => Self::Target { offer: offer.clone(), runs: Vec::new() },
             _ => Self::Alone,
+        }
+    }
+
+    /// Has the source offer nothing, so that the target is read beside it.
+    pub(super) fn let_target_go(&mut self) {
+        if let Self::Source { twins, .. } = self {
+            twins.0.get_or_init(|| None);
+            *self = Self::Alone;
         }
     }
 
@@ -146,7 +162,7 @@ impl Role {
             row += block.rows;
         }
         match self {
-            Self::Source { offer, most_blocks } if offer.blocks.len() < *most_blocks => offer.add(piece, &first_rows),
+            Self::Source { offer, most_bytes, .. } if offer.bytes() < *most_bytes => offer.add(piece, &first_rows),
             Self::Target { runs, .. } => {
                 for &(at, source_row) in &piece.shared {
                     let run = Run { start: Pair::new(source_row, first_rows[at]), length: piece.blocks[at].rows };
@@ -161,12 +177,12 @@ impl Role {
     }
 
     /// Ends the side, which kept these cells if it is JSON. The source's offer goes to the target.
-    pub fn finish(self, twin: Option<Twin<'_>>, cells: Option<Arc<KeptCells>>) -> Option<Overlap> {
+    pub fn finish(self, cells: Option<Arc<KeptCells>>) -> Option<Overlap> {
         match self {
             Self::Alone => None,
-            Self::Source { offer, .. } => {
+            Self::Source { offer, twins, .. } => {
                 let id = offer.id;
-                twin?.twins.0.get_or_init(|| Some(Arc::new(Offer { cells, ..offer })));
+                twins.0.get_or_init(|| Some(Arc::new(Offer { cells, ..offer })));
                 Some(Overlap::Source(id))
             }
             Self::Target { offer, mut runs } => {
@@ -180,6 +196,11 @@ impl Role {
 }
 
 impl Offer {
+    fn bytes(&self) -> usize {
+        let width = self.shown.last().map_or(0, |shown| shown.columns.len());
+        self.blocks.len() * size_of::<OfferedBlock>() + self.shown.len() * width * size_of::<ShownColumn>()
+    }
+
     fn add<R>(&mut self, piece: &Piece<R>, first_rows: &[usize]) {
         if self.shown.last() != Some(&piece.shown) {
             self.shown.push(piece.shown.clone());
