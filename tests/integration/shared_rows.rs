@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::shortcuts::{SHARED, as_plain_path_does};
 use crate::support::{Finished, Lab, merged};
 
-const SHARED: &str = "in parts that both sides store alike";
 /// Enough for three pieces in each format.
 const ROWS: usize = 9_000;
 
@@ -80,16 +80,7 @@ fn config(format: Format) -> Value {
 fn as_if_unshared(lab: &Lab, config: &Value) -> Finished {
     let mut unshared = config.clone();
     unshared["target"]["options"] = json!({"null_values": ["no row has this"]});
-    let run = lab.run(config);
-    let plain = lab.run(&unshared);
-    assert!(!plain.stderr.contains(SHARED), "{plain:?}");
-    let findings = |run: &Finished| {
-        let json = run.json();
-        let names = ["total_rows_source", "total_rows_target", "added_count", "removed_count", "changed_count"];
-        (run.code, names.map(|name| json[name].clone()), json["column_mismatches"].clone(), json["error"].clone())
-    };
-    assert_eq!(findings(&run), findings(&plain), "{config}\n{run:?}");
-    run
+    as_plain_path_does(lab, config, &unshared)
 }
 
 /// The added, removed and changed rows, or `None` if a key repeats.

@@ -8,7 +8,7 @@ use veridelta::polars::prelude::*;
 use crate::formats::files;
 use crate::support::{Finished, Lab, Python, merged, parquet_files};
 
-const SHARED: &str = "in parts that both sides store alike";
+pub const SHARED: &str = "in parts that both sides store alike";
 const BLOCK: usize = 20;
 
 #[derive(Clone)]
@@ -48,7 +48,14 @@ fn as_copies_do(lab: &Lab, config: &Value) -> Finished {
     for side in ["source", "target"] {
         copied[side]["where"] = json!("id = id");
     }
-    let (run, plain) = (lab.run(config), lab.run(&copied));
+    as_plain_path_does(lab, config, &copied)
+}
+
+/// Runs a comparison, and requires the answer of one that is the same but for sharing nothing.
+#[track_caller]
+pub fn as_plain_path_does(lab: &Lab, config: &Value, unshared: &Value) -> Finished {
+    let run = lab.run(config);
+    let plain = lab.run(unshared);
     assert!(!plain.stderr.contains(SHARED), "{plain:?}");
     let findings = |run: &Finished| {
         let json = run.json();
