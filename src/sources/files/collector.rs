@@ -2,6 +2,7 @@
 //! file, the columns stay text, and are read under the type that all their cells fit.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::kept::{KeptCells, OpenPart, STRING_MARK};
 use super::shown::{Shown, ShownColumn};
@@ -52,27 +53,28 @@ impl Collector {
         match cell {
             Cell::String(text) if !is_null(&text) => {
                 column.inference.see_string(&text);
-                self.part.push(place, STRING_MARK, text.as_bytes());
+                self.part.push(place, STRING_MARK, &text);
             }
             Cell::Typed(text) if !is_null(&text) => {
                 column.has_typed = true;
                 column.inference.see(&text);
-                self.part.push(place, "", text.as_bytes());
+                self.part.push(place, "", &text);
             }
             Cell::Nested(text) => {
                 column.has_nested = true;
-                self.part.push(place, "", text.as_bytes());
+                self.part.push(place, "", text);
             }
             _ => {}
         }
         true
     }
 
-    /// Adds a cell as another table keeps it.
-    #[inline]
-    pub fn push_kept(&mut self, place: usize, kept: &[u8]) {
-        self.fill(place);
-        self.part.push(place, "", kept);
+    /// Adds the rows that have these numbers in the lender.
+    pub fn borrow(&mut self, rows: Range<usize>, lender: &KeptCells) -> Result<()> {
+        self.rows += rows.len();
+        self.part.borrow(rows, lender)?;
+        self.close_part_if_full();
+        Ok(())
     }
 
     /// Notes that the current row has a cell in this column. It gives false if it has one already.
@@ -90,10 +92,14 @@ impl Collector {
     pub fn end_row(&mut self) -> Result<()> {
         self.rows += 1;
         self.part.end_row()?;
+        self.close_part_if_full();
+        Ok(())
+    }
+
+    fn close_part_if_full(&mut self) {
         if self.part.is_full() {
             self.full_parts.push(std::mem::take(&mut self.part));
         }
-        Ok(())
     }
 
     /// Moves the parts that are full to `kept`, and gives the number of their rows.

@@ -10,7 +10,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::collector::{self, Cell, Collector};
-use super::kept::{KeptCells, KeptPart};
+use super::kept::KeptCells;
 use super::pieces::{Ascent, Block, Boundary, Reading, Role, Syntax, Window};
 use super::shown::Shown;
 use super::text::Text;
@@ -28,11 +28,11 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
     reading.most_rows = collector::most_rows(opening.extent);
     let syntax = JsonSyntax { options, source_cells: reading.role.source_cells() };
     let first_name = files[0].name.clone();
-    let mut kept = KeptCells::default();
+    let mut kept = KeptCells::borrowing_from(reading.role.source_cells());
     let mut file_ends = Vec::new();
     for file in files {
         let text = Text::new(file, options, opening.control)?;
-        reading.read(&text, text.start, &syntax, |piece| piece.kept.collector.keep_all(&mut kept))?;
+        reading.read(&text, text.start, &syntax, |piece| piece.kept.keep_all(&mut kept))?;
         text.original.check_unchanged()?;
         file_ends.push(reading.rows);
     }
@@ -57,15 +57,8 @@ struct JsonSyntax<'a> {
     source_cells: Option<Arc<KeptCells>>,
 }
 
-#[derive(Default)]
-struct JsonRows {
-    collector: Collector,
-    /// The source's part from which rows were last copied.
-    source_part: Option<KeptPart>,
-}
-
 impl Syntax for JsonSyntax<'_> {
-    type Rows = JsonRows;
+    type Rows = Collector;
 
     const MAX_ROW_BYTES: usize = usize::MAX;
 
@@ -85,7 +78,7 @@ impl Syntax for JsonSyntax<'_> {
         start: Boundary,
         until: usize,
         shown: &mut Shown,
-        kept: &mut JsonRows,
+        kept: &mut Collector,
     ) -> Result<Block> {
         let mut block = Block { start, end: start, rows: 0, keys: Ascent::Other };
         let mut place = if start.is_in_array { Place::AfterRow } else { Place::Outside };
@@ -101,7 +94,7 @@ impl Syntax for JsonSyntax<'_> {
                 (_, Place::AfterRow) => return Err(malformed(window, at).quoting("expected `,` or `]`")),
                 _ if block.end.at >= until => return Ok(block),
                 (_, place) => {
-                    let Some(row_length) = self.read_row(window, at, shown, &mut kept.collector)? else {
+                    let Some(row_length) = self.read_row(window, at, shown, kept)? else {
                         return Ok(block);
                     };
                     length = row_length;
@@ -121,15 +114,9 @@ impl Syntax for JsonSyntax<'_> {
         Ok(block)
     }
 
-    fn copy(&self, rows: Range<usize>, kept: &mut JsonRows) -> Result<()> {
+    fn copy(&self, rows: Range<usize>, kept: &mut Collector) -> Result<()> {
         let source = self.source_cells.as_ref().ok_or_else(|| Error::Internal("The source kept no cells".into()))?;
-        for row in rows {
-            source
-                .cells_of(row, &mut kept.source_part)?
-                .for_each(|(place, cell)| kept.collector.push_kept(place, cell));
-            kept.collector.end_row()?;
-        }
-        Ok(())
+        kept.borrow(rows, source)
     }
 }
 
