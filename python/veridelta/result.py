@@ -73,10 +73,6 @@ class DiffResult:
     """The frames are in key order, and hold the values as they were compared. With `keys_only`, they hold keys."""
 
     summary: DiffSummary
-    added: pl.DataFrame
-    removed: pl.DataFrame
-    changed: pl.DataFrame
-    changed_sample: pl.DataFrame | None
     primary_keys: tuple[str, ...]
     compared_columns: tuple[str, ...]
     keys_only: bool
@@ -94,13 +90,9 @@ class DiffResult:
 
     @classmethod
     def _of(cls, outcome: _native.Outcome, report: dict[str, Any], *, has_baseline: bool) -> DiffResult:
-        facts, (added, removed, changed, sample) = json.loads(outcome.facts()), outcome.frames()
+        facts = json.loads(outcome.facts())
         return cls(
             summary=DiffSummary._of(facts["summary"]),
-            added=_frame(added),
-            removed=_frame(removed),
-            changed=_frame(changed),
-            changed_sample=_frame(sample) if sample else None,
             primary_keys=tuple(facts["primary_keys"]),
             compared_columns=tuple(facts["compared_columns"]),
             keys_only=facts["keys_only"],
@@ -113,6 +105,27 @@ class DiffResult:
             _outcome=outcome,
             _has_baseline=has_baseline,
         )
+
+    # A frame is made when it is first asked for. Importing Polars takes longer than a small comparison.
+    @cached_property
+    def added(self) -> pl.DataFrame:
+        added, _, _, _ = self._outcome.frames()
+        return _frame(added)
+
+    @cached_property
+    def removed(self) -> pl.DataFrame:
+        _, removed, _, _ = self._outcome.frames()
+        return _frame(removed)
+
+    @cached_property
+    def changed(self) -> pl.DataFrame:
+        _, _, changed, _ = self._outcome.frames()
+        return _frame(changed)
+
+    @cached_property
+    def changed_sample(self) -> pl.DataFrame | None:
+        _, _, _, sample = self._outcome.frames()
+        return None if sample is None else _frame(sample)
 
     @cached_property
     def accepted(self) -> Baseline | None:

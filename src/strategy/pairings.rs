@@ -18,11 +18,15 @@ use crate::base::pair::{Pair, Side};
 use crate::config::{Keying, Strategy};
 use crate::findings::{Detail, Differences, Sink};
 use crate::plan::apply::apply_all;
-use crate::plan::{ColumnPlan, Plan, is_sampled};
+use crate::plan::{ColumnPlan, Comparator, Plan, is_sampled};
 use crate::sides::{Job, OpenSides, keys, scope};
 use crate::sql::{self, Counting, Refusal, SqlTable};
 use crate::table::frame::{self, Batch, Cells, SPOOL_MEMORY_BYTES};
+use crate::table::types::Type;
 use crate::table::value::Value;
+
+/// With fewer columns, a join that looks for the unchanged ones seldom pays.
+const FEWEST_COLUMNS_TO_SIFT: usize = 3;
 
 /// A source value, and the other value that most of its rows have in the target.
 pub struct Pairing {
@@ -110,14 +114,20 @@ fn in_backend(sides: &mut OpenSides, plan: &Plan, counting: Counting, job: Job<'
     statements(&whole, false)?;
     pushdown::timing::refuse_if_slower(sides, &whole, plan, job)?;
     let checked = Checked::new(sides, &whole, plan)?;
-    let connection = sides.shared_connection()?;
     if checked.keying(plan) != Keying::Unique {
         return Err(refuse(Refusal(
             "it does not count values under `duplicate_keys: pair` where a key repeats".into(),
         )));
     }
+    let unchanged = hardly_changed(sides, &checked, plan, counting, job)?;
+    let connection = sides.shared_connection()?;
     let mut all = Vec::new();
-    for (column, statement) in plan.values.iter().zip(statements(&checked.tables, checked.pairs_nulls())?) {
+    for (at, statement) in statements(&checked.tables, checked.pairs_nulls())?.into_iter().enumerate() {
+        if unchanged.contains(&at) {
+            all.push(Vec::new());
+            continue;
+        }
+        let column = &plan.values[at];
         let mut pairings = Vec::new();
         let mut has_doubt = false;
         connection.fetch(&statement, &mut |batch| {
@@ -141,6 +151,28 @@ fn in_backend(sides: &mut OpenSides, plan: &Plan, counting: Counting, job: Job<'
         all.push(pairings);
     }
     Ok(all)
+}
+
+/// The places of the columns that differ on too few rows for any pairing. One join tells that of them all, where
+/// counting the values of each takes a slower one.
+fn hardly_changed(
+    sides: &mut OpenSides,
+    checked: &Checked,
+    plan: &Plan,
+    counting: Counting,
+    job: Job<'_>,
+) -> Result<Vec<usize>, Halt> {
+    // Equal values of any other type may be spelled differently.
+    let is_text = |at: &usize| plan.values[*at].types().all(|ty| **ty == Type::Text);
+    let places = Vec::from_iter((0..plan.values.len()).filter(is_text));
+    if places.len() < FEWEST_COLUMNS_TO_SIFT {
+        return Ok(Vec::new());
+    }
+    let exactly =
+        |&at: &usize| ColumnPlan { comparator: Comparator::Equal, nulls_match: true, ..plan.values[at].clone() };
+    let compared = Plan { values: places.iter().map(exactly).collect(), ..plan.clone() };
+    let mismatches = pushdown::count_mismatches(sides, checked, &compared, job)?.unwrap_or_default();
+    Ok(places.into_iter().zip(mismatches).filter(|(_, rows)| *rows < counting.min_support).map(|(at, _)| at).collect())
 }
 
 struct Counter {

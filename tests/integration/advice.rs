@@ -198,6 +198,25 @@ fn crosswalk_counts_alike_everywhere_and_in_the_backend() {
 }
 
 #[test]
+fn crosswalk_counts_no_column_that_differs_on_too_few_rows() {
+    for engine in Engine::available(Engine::SQL) {
+        let lab = Lab::new();
+        for (name, [same, four, five, spaced]) in [("a", ["x", "x", "x", "x"]), ("b", ["x", "y", "X", "x "])] {
+            let row = |id: usize| {
+                let four = if id < 4 { four } else { "z" };
+                Vec::from_iter([&id.to_string(), same, four, five, spaced].map(|text| Some(text.to_owned())))
+            };
+            let columns = ["id int", "same text", "four text", "five text", "spaced text"].map(String::from).into();
+            Table { columns, rows: (0..5).map(row).collect() }.store(&lab, engine, name);
+        }
+        let proposed = ask(&lab, &lab.config([engine; 2], json!({})), "crosswalk");
+        let maps = [0, 1, 2].map(|at| json!([proposed.json()[at]["column"], proposed.json()[at]["value_map"]]));
+        assert_eq!(json!(maps), json!([["five", {"x": "X"}], ["spaced", {"x": "x "}], [null, null]]), "{proposed:?}");
+        assert_eq!(proposed.fetched("count of value pairs").len(), 2, "{proposed:?}");
+    }
+}
+
+#[test]
 fn crosswalk_proposes_only_entries_that_work_and_says_what_a_map_changes() {
     let propose = |pairs, rules| {
         let (lab, config) = csv_pair(pairs, rules);

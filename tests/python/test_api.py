@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -303,3 +304,14 @@ def test_contracts():
     for rule in (*rules, v.ColumnRule("int", 2, 1)):
         with pytest.raises(ValueError, match="age"):
             v.compare_contracts(v.Contract({"age": rule}), old)
+
+
+def test_polars_is_imported_only_for_a_frame():
+    Path("a.csv").write_text("id,v\n1,a\n")
+    Path("b.csv").write_text("id,v\n1,b\n")
+    program = """
+import sys, veridelta
+result = veridelta.compare("a.csv", "b.csv", key="id")
+print(result.summary.changed_count, "polars" in sys.modules, result.changed.height, result.changed is result.changed)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1 False 1 True\n"

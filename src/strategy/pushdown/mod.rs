@@ -23,6 +23,7 @@ use crate::base::control::Event;
 use crate::base::pair::Pair;
 use crate::base::prose::counted;
 use crate::config::Keying;
+use crate::findings::Detail;
 use crate::plan::Plan;
 use crate::sides::{Job, MOST_LISTED_KEYS, OpenSides, keys};
 use crate::sql::{Join, Listed, Refusal, SqlTable};
@@ -91,6 +92,21 @@ impl Pushdown {
         }
         let listing = listing.filter(|_| request.lists_in_place);
         Ok(suspects::of_answer(answer, request, &joiner, sides, plan, listing)?)
+    }
+}
+
+/// For each compared column, the rows on which it differs. `None` where one join cannot tell that exactly.
+pub fn count_mismatches(
+    sides: &mut OpenSides,
+    checked: &Checked,
+    plan: &Plan,
+    job: Job<'_>,
+) -> Result<Option<Vec<u64>>, Halt> {
+    let job = job.needing_only(Detail::Counts);
+    match Joiner::new(checked, plan, job).run(sides, &Request::new(plan, job, false)) {
+        Ok(answer) => Ok(answer.undecided().is_none().then_some(answer.tally.mismatches)),
+        Err(Halt::Refused(_)) => Ok(None),
+        Err(halt) => Err(halt),
     }
 }
 
