@@ -112,7 +112,7 @@ mod tests {
     fn a_grid_has_the_rows_and_fields_that_records_have() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut grids = 0;
-        for _ in 0..100_000 {
+        for _ in 0..120_000 {
             let width = random.usize(2..4);
             let ending = random.choice(["\n", "\r\n"]).unwrap();
             let mut text = (vec!["1"; width].join(",") + ending).repeat(random.usize(1..30));
@@ -143,6 +143,6 @@ mod tests {
             }
             assert_eq!(records.at, text.len(), "{text:?}");
         }
-        assert!(grids > 25_000, "{grids}");
+        assert!(grids > 30_000, "{grids}");
     }
 }
