@@ -210,8 +210,7 @@ pub(super) fn open(side: &FileSide, opening: Opening<'_>) -> Result<OpenFile> {
             "`skip_footer` is for CSV and Excel files. Leave out other rows with `where`.".into(),
         ));
     }
-    let is_text = matches!(formats[0], FileFormat::Csv | FileFormat::Json | FileFormat::Ndjson);
-    let twin = opening.twin.and_then(|twin| twin.for_text(if is_text { &found } else { &[] }));
+    let twin = opening.twin.and_then(|twin| twin.for_large_text(formats[0], &found));
     let opening = Opening { keys: &partitions.other_keys(opening.keys), twin, ..opening };
     let open = |found| match formats[0] {
         FileFormat::Csv => csv::open(found, &side.options, opening),

@@ -253,25 +253,34 @@ impl CsvLines<'_> {
         }
         let is_key_then_rest =
             input.position == 0 && matches!(&self.spans[..], [rest] if *rest == (1..self.table.width));
-        if is_key_then_rest
-            && rows.is_none()
-            && let Some((numbers, new_hashes)) = self.read_plain_lines(part, hashes)?
-        {
-            hashes.copy_from_slice(&new_hashes);
-            return Ok(Some(Int64Chunked::from_vec(PlSmallStr::EMPTY, numbers).into_series()));
-        }
-        let mut numbers = Vec::with_capacity(hashes.len());
-        let mut new_hashes = Vec::with_capacity(hashes.len());
-        let mut seeds = hashes.iter();
-        self.table.visit(part, rows, self.fields_to_split().max(input.position + 1), |record| {
-            numbers.extend(parse_short_integer(&record.field(input.position).text()));
-            new_hashes.extend(seeds.next().map(|seed| self.hash(record, *seed)));
-        })?;
+        let plain = if is_key_then_rest && rows.is_none() { self.read_plain_lines(part, hashes)? } else { None };
+        let (numbers, new_hashes) = match plain {
+            Some(read) => read,
+            None => self.read_records(part, input, rows, hashes)?,
+        };
         if numbers.len() != hashes.len() {
             return Ok(None);
         }
         hashes.copy_from_slice(&new_hashes);
         Ok(Some(Int64Chunked::from_vec(PlSmallStr::EMPTY, numbers).into_series()))
+    }
+
+    /// Gives those of the input's values that are plain integers, and each row's hash.
+    fn read_records(
+        &self,
+        part: usize,
+        input: &Input,
+        rows: Option<&[IdxSize]>,
+        seeds: &[u64],
+    ) -> Result<(Vec<i64>, Vec<u64>)> {
+        let mut numbers = Vec::with_capacity(seeds.len());
+        let mut hashes = Vec::with_capacity(seeds.len());
+        let mut seeds = seeds.iter();
+        self.table.visit(part, rows, self.fields_to_split().max(input.position + 1), |record| {
+            numbers.extend(parse_short_integer(&record.field(input.position).text()));
+            hashes.extend(seeds.next().map(|seed| self.hash(record, *seed)));
+        })?;
+        Ok((numbers, hashes))
     }
 
     /// Gives each line's first field as an integer, and the hash of the rest, as `hash` would. `None` unless each line of

@@ -60,7 +60,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub fn has_enough(&self) -> bool {
+    fn has_enough(&self) -> bool {
         self.most_rows.is_some_and(|most| self.rows >= most)
     }
 

@@ -13,6 +13,7 @@ use super::PIECE_BYTES;
 use super::piece::{Ascent, Block, Boundary, Piece, Syntax};
 use crate::base::memory::MemoryLimit;
 use crate::base::pair::{Pair, Side};
+use crate::config::FileFormat;
 use crate::sources::files::Watched;
 use crate::sources::files::kept::KeptCells;
 use crate::sources::files::shown::{Shown, ShownColumn};
@@ -49,11 +50,12 @@ impl Twins {
 }
 
 impl Twin<'_> {
-    /// Keeps the twin if these text files keep every core busy by themselves. Smaller ones are read beside the other
-    /// side.
-    pub fn for_text(self, files: &[Watched]) -> Option<Self> {
+    /// Keeps the twin for CSV or JSON files that keep every core busy by themselves. Any others are read beside the
+    /// other side.
+    pub fn for_large_text(self, format: FileFormat, files: &[Watched]) -> Option<Self> {
         let bytes: u64 = files.iter().map(Watched::len).sum();
-        if bytes > (2 * PIECE_BYTES * files.len()) as u64 {
+        let is_text = matches!(format, FileFormat::Csv | FileFormat::Json | FileFormat::Ndjson);
+        if is_text && bytes > (2 * PIECE_BYTES * files.len()) as u64 {
             return Some(self);
         }
         self.offer_nothing();
