@@ -21,8 +21,8 @@ const MOST_TIMED_SHARE: u64 = 50;
 const ENOUGH_SECONDS: f64 = 0.008;
 /// Where one row takes this long, the time of a few thousand more is lost in the noise.
 const SLOW_START_SECONDS: f64 = 1.0;
-/// The rows that are read have to be compared too.
-const WITH_COMPARING: f64 = 1.1;
+/// The rows that are read have to be kept and compared too, which the timed rows are not. No link changes that pace.
+const COMPARED_BYTES_PER_SECOND: f64 = 1e9;
 
 /// Each side's table, or `None` for a file.
 pub type Tables<'a> = Pair<Option<&'a SqlTable>>;
@@ -94,12 +94,13 @@ impl Pace {
             }
             timed_rows *= 4;
         };
+        let all_bytes = bytes as f64 / timed_rows as f64 * rows as f64;
         // Reading them would fill this machine's disk.
-        if bytes as f64 / timed_rows as f64 * rows as f64 > job.control.memory.share(1) as f64 {
+        if all_bytes > job.control.memory.share(1) as f64 {
             return Ok(Err("the tables are larger than the memory limit".into()));
         }
         let pace = Self { rows, timed_rows, start, reading: 0.0 };
-        Ok(Ok(Self { reading: WITH_COMPARING * pace.of_all_rows(seconds), ..pace }))
+        Ok(Ok(Self { reading: pace.of_all_rows(seconds) + all_bytes / COMPARED_BYTES_PER_SECOND, ..pace }))
     }
 
     /// Runs statements over the timed rows, and gives the further seconds that they would take over all.
