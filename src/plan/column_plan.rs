@@ -152,6 +152,11 @@ impl ColumnPlan {
         self.nulls_match && self.comparator != Comparator::Never
     }
 
+    /// Whether no two values can match, not even two NULLs.
+    pub fn never_matches(&self) -> bool {
+        !self.nulls_match && self.comparator == Comparator::Never
+    }
+
     /// Whether two equal stored values are sure to match.
     pub fn is_reflexive(&self) -> bool {
         let Pair { source, target } = &self.inputs;

@@ -18,7 +18,7 @@ use crate::base::pair::{Pair, Side};
 use crate::config::{Keying, Strategy};
 use crate::findings::{Detail, Differences, Sink};
 use crate::plan::apply::apply_all;
-use crate::plan::{ColumnPlan, Comparator, Plan, is_sampled};
+use crate::plan::{ColumnPlan, Comparator, Plan, TypedStep, is_sampled};
 use crate::sides::{Job, OpenSides, keys, scope};
 use crate::sql::{self, Counting, Refusal, SqlTable};
 use crate::table::frame::{self, Batch, Cells, SPOOL_MEMORY_BYTES};
@@ -91,13 +91,16 @@ fn code_hash(column: usize, code: &str) -> u64 {
     xxh3_64_with_seed(code.as_bytes(), column as u64)
 }
 
-/// The value as a `value_map` would hold it, unless it is NULL or too long for a code.
-#[inline]
-fn as_code(value: Value<'_>) -> Option<Cow<'_, str>> {
-    let text = match value {
-        Value::Null => return None,
-        Value::Text(text) => text,
-        other => other.spelled().into_owned().into(),
+/// A row's value after the steps, as a `value_map` would hold it, unless it is NULL or too long for a code.
+#[inline(always)]
+fn code_at<'a>(cells: &'a Cells, steps: &'a [TypedStep], row: usize) -> Option<Cow<'a, str>> {
+    let text: Cow<'a, str> = match cells.texts() {
+        Some(texts) if steps.is_empty() => texts.get(row)?.into(),
+        _ => match apply_all(cells.get(row), steps) {
+            Value::Null => return None,
+            Value::Text(text) => text,
+            other => other.spelled().into_owned().into(),
+        },
     };
     let is_short = text.len() <= Counting::LONGEST_CODE || text.chars().count() <= Counting::LONGEST_CODE;
     is_short.then_some(text)
@@ -209,7 +212,7 @@ impl Sink for Counter {
             let mut changed = PlHashMap::<_, u64>::default();
             let mut unchanged = Vec::with_capacity(rows.len());
             for &row in &rows {
-                let code = |side: Side| as_code(apply_all(cells[side].get(row), &column.inputs[side].steps));
+                let code = |side: Side| code_at(&cells[side], &column.inputs[side].steps, row);
                 match (code(Side::Source), code(Side::Target)) {
                     (None, _) => {}
                     (Some(source), Some(target)) if source == target => unchanged.push(code_hash(at, &source)),

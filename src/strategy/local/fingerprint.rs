@@ -244,7 +244,7 @@ impl<'a> Fingerprinter<'a> {
             return Ok(0);
         }
         self.note_method(at, column.matches_equals().then(String::new));
-        if !may_be_unparsed && column.comparator == Comparator::Never && !column.nulls_match {
+        if !may_be_unparsed && column.never_matches() {
             // No value can match, so the hash need only differ from the other side's.
             let term = mix(seed ^ side as u64);
             hashes.iter_mut().for_each(|hash| *hash = hash.wrapping_add(term));

@@ -68,6 +68,9 @@ pub fn compare(
 
 /// Whether each row of one column matches.
 fn matches(column: &ColumnPlan, series: Pair<&Series>) -> Result<Vec<bool>> {
+    if column.never_matches() {
+        return Ok(vec![false; series.source.len()]);
+    }
     let dtype = series.source.dtype();
     // Polars clears the identical cells at once, which leaves few for the exact comparison.
     let mut matches = match column.is_reflexive() && dtype == series.target.dtype() && !dtype.is_nested() {

@@ -61,6 +61,14 @@ impl Cells {
         Ok(Self { array: typed, ty: ty.clone() })
     }
 
+    /// The cells, where each is the very text that is stored. That is quicker to read than [`Self::get`].
+    pub fn texts(&self) -> Option<&Utf8ViewArray> {
+        match (&self.array, &self.ty) {
+            (TypedArray::Text(array), Type::Text) => Some(array),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn get(&self, row: usize) -> Value<'_> {
         let value = match &self.array {
