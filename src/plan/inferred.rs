@@ -9,6 +9,13 @@ use crate::table::value::Value;
 
 /// The type that each side's column is read as. Only a text file, or a column with no value at all, leaves a choice.
 pub fn stored_types(matching: &Matching, paired: &Paired<'_>, is_key: bool) -> Pair<Type> {
+    // As text, one side's strings would be parsed as documents, so that the string `"1"` matched the string `1`.
+    if !is_key
+        && paired.columns.all(|column| column.is_from_json())
+        && paired.columns.any(|column| column.ty == Type::Json)
+    {
+        return Pair::new(Type::Json, Type::Json);
+    }
     let mut types = own_type_or_text(matching, paired, is_key);
     for side in Side::BOTH {
         if types[side] == Type::Null {

@@ -216,6 +216,8 @@ pub enum Storage {
         /// How many bits an integer stands for, where that is declared.
         width: Option<u32>,
     },
+    /// The side is a JSON file, and the column holds only strings, or some arrays or objects. Every value has the type.
+    Json,
     /// The side is a text file. The type was inferred from the values, and the column can be read as another.
     Inferred {
         /// A float holds each of its numbers without loss.
@@ -226,11 +228,18 @@ pub enum Storage {
         has_decimal_comma: bool,
         /// Its cells declare their type, as JSON numbers do, so their spelling is no part of the data.
         has_typed_cells: bool,
+        /// Its cells are the values of a JSON file.
+        is_json: bool,
     },
 }
 
 impl Column {
     pub fn is_inferred(&self) -> bool {
         matches!(self.storage, Storage::Inferred { .. })
+    }
+
+    /// Whether its cells are the values of a JSON file, and so can be read as documents whatever its type.
+    pub fn is_from_json(&self) -> bool {
+        matches!(self.storage, Storage::Json | Storage::Inferred { is_json: true, .. })
     }
 }

@@ -22,6 +22,50 @@ pub fn with_files(all: &[(&str, &str)]) -> Lab {
 }
 
 #[test]
+fn a_nested_value_in_one_json_file_does_not_make_documents_of_the_others_strings() {
+    let lab = Lab::new();
+    let write = |name: &str, values: &[Value]| {
+        let rows = values.iter().enumerate().map(|(id, value)| json!({"id": id, "v": value}).to_string());
+        lab.write(name, Vec::from_iter(rows).join("\n"));
+    };
+    let uuid = "00000000-0000-0000-0000-00000000000a";
+    let columns = [
+        vec![json!("1.0"), json!("true"), json!("x"), json!("")],
+        vec![json!(1), json!("1"), json!("x"), json!(true), json!(null)],
+        vec![json!(uuid)],
+        vec![json!("2026-01-01")],
+        vec![json!(1.5)],
+    ];
+    for values in columns {
+        write("flat.jsonl", &values);
+        write("nested.jsonl", &[&values[..], &[json!([1])]].concat());
+        assert_eq!(files(&lab, "flat.jsonl", "nested.jsonl").counts(), [1, 0, 0], "{values:?}");
+        assert_eq!(files(&lab, "nested.jsonl", "flat.jsonl").counts(), [0, 1, 0], "{values:?}");
+    }
+
+    for (flat, nested) in [(json!("\"x\""), json!("x")), (json!("1"), json!(1)), (json!(1), json!("1"))] {
+        write("flat.jsonl", &[flat.clone(), json!("[1]")]);
+        write("nested.jsonl", &[nested, json!([1])]);
+        assert_eq!(files(&lab, "flat.jsonl", "nested.jsonl").counts(), [0, 0, 2], "{flat}");
+        assert_eq!(files(&lab, "nested.jsonl", "flat.jsonl").counts(), [0, 0, 2], "{flat}");
+        let filtered = json!({"path": "flat.jsonl", "where": "v IS NOT NULL"});
+        assert_eq!(compare(&lab, filtered, "nested.jsonl").counts(), [0, 0, 2], "{flat}");
+    }
+
+    write("nested.jsonl", &[json!([1])]);
+    lab.write("text.csv", "id,v\n0,[ 1 ]\n");
+    assert_eq!(files(&lab, "text.csv", "nested.jsonl").counts(), [0; 3]);
+    lab.write("text.jsonl", r#"{"id": 0, "raw": "[ 1 ]"}"#);
+    let computed = lab.run(&json!({
+        "primary_keys": ["id"],
+        "source": {"path": "text.jsonl", "computed": {"v": "raw"}},
+        "target": {"path": "nested.jsonl"},
+        "rules": [{"column_names": ["raw"], "ignore": true}],
+    }));
+    assert_eq!(computed.counts(), [0; 3]);
+}
+
+#[test]
 fn files_that_other_programs_wrote() {
     let Some(python) = Python::with_writers() else { return };
     let lab = Lab::new();

@@ -18,6 +18,7 @@ use super::union::Union;
 use super::{OpenFile, Opening, Watched};
 use crate::base::error::{Error, Result};
 use crate::config::FileOptions;
+use crate::table::types::Storage;
 use crate::table::value::MAX_JSON_DEPTH;
 
 const WHITE_SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
@@ -40,7 +41,14 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
     let mut table = Union::default();
     table.push_shared(kept.clone(), (0..reading.shown.columns.len()).collect());
     table.notes.overlap = reading.role.finish(Some(kept));
-    collector::opened(&first_name, reading.shown, Arc::new(table), file_ends, opening.extent)
+    let mut file = collector::opened(&first_name, reading.shown, Arc::new(table), file_ends, opening.extent)?;
+    for column in &mut file.columns {
+        match &mut column.storage {
+            Storage::Inferred { is_json, .. } => *is_json = true,
+            typed => *typed = Storage::Json,
+        }
+    }
+    Ok(file)
 }
 
 /// Where the reader is, between the rows.

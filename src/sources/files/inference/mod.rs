@@ -166,6 +166,7 @@ impl Inference {
             fits_uuid: self.kind == ValueKind::Uuid,
             has_decimal_comma,
             has_typed_cells,
+            is_json: false,
         }
     }
 }

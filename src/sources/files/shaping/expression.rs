@@ -258,7 +258,13 @@ impl Compiler<'_> {
             return Ok(value);
         }
         let spelling = Some(self.operand(Operand { place, is_spelled: true }, Type::Text).compute);
-        let inferred = Storage::Inferred { fits_float: false, fits_uuid: false, has_decimal_comma, has_typed_cells };
+        let inferred = Storage::Inferred {
+            fits_float: false,
+            fits_uuid: false,
+            has_decimal_comma,
+            has_typed_cells,
+            is_json: false,
+        };
         Ok(Expression { spelling, inferred: Some(inferred), ..value })
     }
 
