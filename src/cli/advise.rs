@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments, SelectArguments};
+use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments};
 use super::console::Console;
+use super::selection::SelectArguments;
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::prose::listed;

@@ -8,10 +8,13 @@ use super::advise::{CrosswalkArguments, SuggestArguments};
 use super::contract::ContractCommand;
 use super::init::InitArguments;
 use super::schema::SchemaName;
+use super::selection::SelectArguments;
 use super::serve::McpArguments;
+use super::suite::SuiteArguments;
+use super::validate::ValidateArguments;
 use crate::base::memory::MemoryLimit;
 use crate::commands::dry_run::ScanSummary;
-use crate::config::{DbtFlags, ScopeFlags, Strategy};
+use crate::config::{ScopeFlags, Strategy};
 use crate::output::run_report::Mode;
 use crate::repair::{RepairRequest, RepairTriggers, Repairing};
 
@@ -169,61 +172,6 @@ impl PlanArguments {
 }
 
 #[derive(Args)]
-pub struct SuiteArguments {
-    /// The suite's file.
-    #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
-    pub config: PathBuf,
-    /// How many comparisons run at once.
-    #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
-    pub jobs: u16,
-    #[command(flatten)]
-    pub names: SelectArguments,
-    #[command(flatten)]
-    pub memory: MemoryArguments,
-    #[command(flatten)]
-    pub common: Common,
-    #[command(flatten)]
-    pub plan: PlanArguments,
-    /// Write a JUnit XML file, with a test case for each comparison.
-    #[arg(long, value_name = "PATH")]
-    pub junit: Option<PathBuf>,
-    /// Write a Markdown summary.
-    #[arg(long, value_name = "PATH")]
-    pub markdown: Option<PathBuf>,
-    /// Write an HTML index, and each comparison's report in a folder beside it.
-    #[arg(long, value_name = "PATH")]
-    pub html: Option<PathBuf>,
-    /// The most rows in each table of those reports.
-    #[arg(long, value_name = "N", default_value_t = 1000)]
-    pub html_max_rows: usize,
-    /// Accept the drift that this folder's files list, one for each comparison that has any.
-    #[arg(long, value_name = "FOLDER")]
-    pub baseline: Option<PathBuf>,
-    /// Write each comparison's drift to this folder, for --baseline.
-    #[arg(long, value_name = "FOLDER")]
-    pub save_baseline: Option<PathBuf>,
-    /// Write to this folder, for each target connection, the SQL that would repair its tables.
-    #[arg(long, value_name = "FOLDER")]
-    pub repair_sql: Option<PathBuf>,
-    #[command(flatten)]
-    pub repair: RepairFlags,
-    /// Run only what did not finish in the run of this --report, and carry over the rest.
-    #[arg(long, value_name = "REPORT", conflicts_with = "dry_run")]
-    pub resume: Option<PathBuf>,
-    #[command(flatten)]
-    pub scope: ScopeFlags,
-    #[command(flatten)]
-    pub dbt: DbtFlags,
-}
-
-#[derive(Args)]
-pub struct SelectArguments {
-    /// Only a suite's comparisons with these names. `*` and `?` are wildcards.
-    #[arg(short, long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
-    pub select: Vec<String>,
-}
-
-#[derive(Args)]
 pub struct SqlArguments {
     /// The configuration file.
     #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
@@ -283,23 +231,6 @@ pub struct OutputArguments {
     /// Send those metrics to the endpoint in OTEL_EXPORTER_OTLP_ENDPOINT.
     #[arg(long)]
     pub otel_send: bool,
-}
-
-#[derive(Args)]
-pub struct ValidateArguments {
-    /// The configuration file, or a suite's.
-    #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
-    pub config: PathBuf,
-    /// Also connect, and check the keys, rules and statements against each side's columns.
-    #[arg(long)]
-    pub schemas: bool,
-    /// Read an unset ${NAME} as the text NAME, with a warning.
-    #[arg(long)]
-    pub allow_missing_env: bool,
-    #[command(flatten)]
-    pub names: SelectArguments,
-    #[command(flatten)]
-    pub common: Common,
 }
 
 // The flags that go with --repair-sql.

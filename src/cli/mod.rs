@@ -13,6 +13,7 @@ mod init;
 mod outdated;
 mod run;
 mod schema;
+mod selection;
 mod serve;
 mod suite;
 mod validate;

@@ -4,7 +4,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::{DEFAULT_CONFIG, RunArguments, SuiteArguments};
+use super::arguments::{DEFAULT_CONFIG, RunArguments};
+use super::suite::SuiteArguments;
 use crate::base::error::{Error, Result};
 use crate::commands::suite::Asked;
 use crate::config::Mentions;

@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::arguments::SuiteArguments;
+use clap::Args;
+
+use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments, PlanArguments, RepairFlags};
 use super::console::Console;
+use super::selection::SelectArguments;
 use super::{outdated, write_report};
 use crate::base::confinement::resolved;
 use crate::base::control::{Control, Event};
@@ -13,7 +16,7 @@ use crate::base::prose::{printable, short_hash};
 use crate::commands::dry_run::ScanSummary;
 use crate::commands::run::Batch;
 use crate::commands::suite::{self, Asked, Earlier, Entries, SuiteEntry};
-use crate::config::{Mentions, Suite};
+use crate::config::{DbtFlags, Mentions, ScopeFlags, Suite};
 use crate::output::finished::Finished;
 use crate::output::ownership::Signed;
 use crate::output::results_table::Run;
@@ -21,6 +24,54 @@ use crate::output::run_report::Verdict;
 use crate::output::suite::{self as outputs, LeftOut, Overview, SuiteReport};
 use crate::output::{Destinations, Staging, discrepancies};
 use crate::sources::db::Pool;
+
+#[derive(Args)]
+pub struct SuiteArguments {
+    /// The suite's file.
+    #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
+    pub config: PathBuf,
+    /// How many comparisons run at once.
+    #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: u16,
+    #[command(flatten)]
+    pub names: SelectArguments,
+    #[command(flatten)]
+    pub memory: MemoryArguments,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub plan: PlanArguments,
+    /// Write a JUnit XML file, with a test case for each comparison.
+    #[arg(long, value_name = "PATH")]
+    pub junit: Option<PathBuf>,
+    /// Write a Markdown summary.
+    #[arg(long, value_name = "PATH")]
+    pub markdown: Option<PathBuf>,
+    /// Write an HTML index, and each comparison's report in a folder beside it.
+    #[arg(long, value_name = "PATH")]
+    pub html: Option<PathBuf>,
+    /// The most rows in each table of those reports.
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    pub html_max_rows: usize,
+    /// Accept the drift that this folder's files list, one for each comparison that has any.
+    #[arg(long, value_name = "FOLDER")]
+    pub baseline: Option<PathBuf>,
+    /// Write each comparison's drift to this folder, for --baseline.
+    #[arg(long, value_name = "FOLDER")]
+    pub save_baseline: Option<PathBuf>,
+    /// Write to this folder, for each target connection, the SQL that would repair its tables.
+    #[arg(long, value_name = "FOLDER")]
+    pub repair_sql: Option<PathBuf>,
+    #[command(flatten)]
+    pub repair: RepairFlags,
+    /// Run only what did not finish in the run of this --report, and carry over the rest.
+    #[arg(long, value_name = "REPORT", conflicts_with = "dry_run")]
+    pub resume: Option<PathBuf>,
+    #[command(flatten)]
+    pub scope: ScopeFlags,
+    #[command(flatten)]
+    pub dbt: DbtFlags,
+}
 
 struct OutputFile<'a> {
     flag: &'static str,

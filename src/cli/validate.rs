@@ -1,11 +1,33 @@
 //! `veridelta validate`.
 
-use super::arguments::ValidateArguments;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::arguments::{Common, DEFAULT_CONFIG};
 use super::console::Console;
+use super::selection::SelectArguments;
 use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::prose::{counted, printable};
 use crate::commands::validate::{self, Finding, Scope, Severity};
+
+#[derive(Args)]
+pub struct ValidateArguments {
+    /// The configuration file, or a suite's.
+    #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
+    pub config: PathBuf,
+    /// Also connect, and check the keys, rules and statements against each side's columns.
+    #[arg(long)]
+    pub schemas: bool,
+    /// Read an unset ${NAME} as the text NAME, with a warning.
+    #[arg(long)]
+    pub allow_missing_env: bool,
+    #[command(flatten)]
+    pub names: SelectArguments,
+    #[command(flatten)]
+    pub common: Common,
+}
 
 /// Prints the findings, and says whether the configuration has no error.
 pub fn validate(arguments: &ValidateArguments, console: &Console, control: &Control) -> Result<bool> {
