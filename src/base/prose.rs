@@ -43,12 +43,16 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates.into_iter().filter(is_near).max_by(|a, b| score(a).total_cmp(&score(b)))
 }
 
+/// Whether a terminal would act on the character, or reorder the text around it.
+pub fn acts_on_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Text from users or their data, with everything that a terminal would act on spelled out.
 pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || reorders(c) {
+        if acts_on_terminal(c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

@@ -6,10 +6,12 @@ use clap::{Args, Parser, Subcommand};
 
 use super::advise::{CrosswalkArguments, SuggestArguments};
 use super::contract::ContractCommand;
+use super::diff::DiffArguments;
 use super::init::InitArguments;
 use super::schema::SchemaName;
 use super::selection::SelectArguments;
 use super::serve::McpArguments;
+use super::sides::SideArguments;
 use super::suite::SuiteArguments;
 use super::validate::ValidateArguments;
 use crate::base::memory::MemoryLimit;
@@ -25,7 +27,7 @@ pub const DEFAULT_CONFIG: &str = "veridelta.yaml";
 #[command(
     name = "veridelta",
     version,
-    after_help = "Examples:\n  veridelta run legacy.csv modern.csv --key id\n  veridelta init legacy.csv modern.parquet && veridelta run\n\nExit codes: 0 match, 1 drift, 2 invalid arguments, 3 could not finish."
+    after_help = "Examples:\n  veridelta diff legacy.csv modern.csv\n  veridelta init legacy.csv modern.parquet && veridelta run\n\nExit codes: 0 match, 1 drift, 2 invalid arguments, 3 could not finish."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -34,12 +36,17 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show the rows that differ between two sides, with their values.
+    #[command(
+        after_help = "Examples:\n  veridelta diff legacy.csv modern.parquet --key id --ignore loaded_at\n  veridelta diff postgresql://reader@old/shop mysql://reader@new/shop --table orders\n  veridelta diff -c nightly.yaml --select orders --row order_id=1034"
+    )]
+    Diff(Box<DiffArguments>),
     /// Write a first configuration for two sides, with a proposed key, or a suite for two schemas.
     #[command(
         after_help = "Examples:\n  veridelta init legacy.csv modern.parquet\n  veridelta init mysql://reader@old/shop postgresql://reader@new/shop --table orders\n  veridelta init mysql://reader@old/shop postgresql://reader@new/shop --schema shop --target-schema public"
     )]
     Init(InitArguments),
-    /// Compare the two sides and report the result.
+    /// Compare the two sides and give a verdict for a job, with no value from a row.
     #[command(
         after_help = "Examples:\n  veridelta run -c orders.yaml\n  veridelta run legacy.csv modern.csv --key id --json"
     )]
@@ -118,17 +125,10 @@ pub struct MemoryArguments {
 #[derive(Args)]
 pub struct RunArguments {
     /// The configuration file [default: veridelta.yaml].
-    #[arg(short, long, value_name = "PATH", conflicts_with = "source")]
+    #[arg(short, long, value_name = "PATH")]
     pub config: Option<PathBuf>,
-    /// A file to compare, in place of a configuration file.
-    #[arg(requires = "target")]
-    pub source: Option<PathBuf>,
-    /// The file to compare it with.
-    pub target: Option<PathBuf>,
-    /// A primary key column of the two files. Repeat it for a key of several columns. With none, whole rows
-    /// are compared.
-    #[arg(short, long = "key", value_name = "COLUMN", requires = "source", conflicts_with = "config")]
-    pub keys: Vec<String>,
+    #[command(flatten)]
+    pub sides: SideArguments,
     /// Where the comparison runs, whatever the configuration says.
     #[arg(long)]
     pub strategy: Option<Strategy>,
@@ -203,7 +203,7 @@ pub struct DbtArguments {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Outputs")]
+#[command(next_help_heading = "Outputs (a PATH of - is stdout)")]
 pub struct OutputArguments {
     /// Write this run's drift as a file for --baseline.
     #[arg(long, value_name = "PATH")]

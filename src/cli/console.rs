@@ -17,6 +17,8 @@ pub struct Console {
     is_quiet: bool,
     /// Whether hints and errors may hold values from rows.
     pub shows_values: bool,
+    /// An output flag has stdout, so the command's own result goes to stderr.
+    lacks_stdout: bool,
     progress: ProgressBar,
 }
 
@@ -37,8 +39,13 @@ impl Console {
         Self {
             is_quiet: common.quiet,
             shows_values: common.show_values,
+            lacks_stdout: false,
             progress: if shows_progress { spinner() } else { ProgressBar::hidden() },
         }
+    }
+
+    pub fn lacking_stdout(self, lacks_stdout: bool) -> Self {
+        Self { lacks_stdout, ..self }
     }
 
     pub fn observe(&self, event: Event<'_>) {
@@ -73,6 +80,10 @@ impl Console {
     /// Writes the command's result on stdout.
     pub fn print(&self, text: &str) -> Result<()> {
         self.end_progress();
+        if self.lacks_stdout {
+            text.lines().for_each(|line| self.note(line));
+            return Ok(());
+        }
         let mut stdout = io::stdout().lock();
         let written = writeln!(stdout, "{text}").and_then(|()| stdout.flush());
         written.map_err(|error| Error::Connector(format!("The result cannot be written to stdout: {error}.")))

@@ -10,7 +10,7 @@ use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::pair::Pair;
 use crate::commands::init::{self, GivenSide};
-use crate::output::Staging;
+use crate::output::{Staging, is_stdout};
 
 #[derive(Args)]
 pub struct InitArguments {
@@ -33,7 +33,7 @@ pub struct InitArguments {
     /// A primary key column, if it is known. Repeat it for a key of several columns.
     #[arg(short, long = "key", value_name = "COLUMN")]
     keys: Vec<String>,
-    /// The file to write. It must not exist.
+    /// The file to write. It must not exist. `-` is stdout.
     #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
     config: PathBuf,
     /// Let errors hold values from rows.
@@ -44,7 +44,7 @@ pub struct InitArguments {
 pub fn init(arguments: &InitArguments, console: &Console, control: &Control) -> Result<()> {
     let path = &arguments.config;
     let table = arguments.table.as_deref();
-    if path.is_file() {
+    if path.is_file() && !is_stdout(path) {
         return Err(Error::Config(format!("'{}' exists already. Name another file with -c.", path.display())));
     }
     let source = GivenSide { location: &arguments.source, table };
@@ -60,6 +60,7 @@ pub fn init(arguments: &InitArguments, console: &Console, control: &Control) -> 
     staging.write(path, |out| out.write_all(text.as_bytes()))?;
     staging.commit()?;
     console.end_progress();
-    console.note(&format!("Configuration saved to: {}. Check its {doubt} and variables before a run.", path.display()));
+    let saved = if is_stdout(path) { String::new() } else { format!("Configuration saved to: {}. ", path.display()) };
+    console.note(&format!("{saved}Check its {doubt} and variables before a run."));
     Ok(())
 }

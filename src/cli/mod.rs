@@ -9,12 +9,14 @@ mod arguments;
 mod compile;
 mod console;
 mod contract;
+mod diff;
 mod init;
 mod outdated;
 mod run;
 mod schema;
 mod selection;
 mod serve;
+mod sides;
 mod suite;
 mod validate;
 
@@ -30,9 +32,9 @@ use crate::base::confinement::Confinement;
 use crate::base::control::{Cancel, Control};
 use crate::base::error::{Error, Result};
 use crate::base::threads::isolated;
-use crate::output::Staging;
 use crate::output::ownership::Signed;
 use crate::output::run_report::{Failure, Verdict};
+use crate::output::{Staging, is_stdout};
 
 const PASSED: u8 = 0;
 const FAILED: u8 = 1;
@@ -50,6 +52,7 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
     // clap exits with 2 on invalid arguments.
     let command = Arguments::parse_from(arguments).command;
     let common = match &command {
+        Command::Diff(arguments) => &arguments.common(),
         Command::Run(arguments) => &arguments.common,
         Command::Validate(arguments) => &arguments.common,
         Command::Suite(arguments) => &arguments.common,
@@ -63,13 +66,14 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
         Command::Completions { .. } | Command::Schema { .. } => &Common::default(),
     };
     let memory = match &command {
+        Command::Diff(arguments) => arguments.memory.memory_limit,
         Command::Run(arguments) => arguments.memory.memory_limit,
         Command::Suite(arguments) => arguments.memory.memory_limit,
         Command::Suggest(arguments) => arguments.memory.memory_limit,
         Command::Crosswalk(arguments) => arguments.memory.memory_limit,
         _ => None,
     };
-    let console = Console::new(common);
+    let console = Console::new(common).lacking_stdout(is_stdout_taken(&command, common));
     // A panic is reported as an error, by whoever catches it.
     std::panic::set_hook(Box::new(|panic| tracing::warn!("A thread stopped at {:?}", panic.location())));
     let observer = console.clone();
@@ -87,6 +91,7 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
     };
     let of_test = |passes| if passes { PASSED } else { FAILED };
     let code = isolated(|| match &command {
+        Command::Diff(arguments) => diff::diff(arguments, &console, &control).map(of_test),
         Command::Run(arguments) => {
             outdated::withdraw_run(arguments)?;
             run::run(arguments, &console, &control).map(of_verdict)
@@ -111,6 +116,22 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
         report(&error.showing_values(common.show_values), &console, common.json);
         COULD_NOT_FINISH
     })
+}
+
+/// Whether an output flag names stdout. Where two flags would write there, it ends the process as for any wrong argument.
+fn is_stdout_taken(command: &Command, common: &Common) -> bool {
+    let flags = match command {
+        Command::Run(arguments) => arguments.output_flags(),
+        _ => Vec::new(),
+    };
+    let on_stdout = flags.into_iter().filter(|(_, path)| path.is_some_and(|path| is_stdout(path)));
+    let names = Vec::from_iter(on_stdout.map(|(flag, _)| flag));
+    let writers = [names.as_slice(), if common.json { &["--json"] } else { &[] }].concat();
+    if let [first, second, ..] = writers[..] {
+        let message = format!("{first} and {second} would both write on stdout. Give one of them a file.\n");
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    !names.is_empty()
 }
 
 /// Runs `veridelta suite` with these flags, for a caller that takes the result in place of a terminal.
@@ -140,7 +161,9 @@ fn write_report(
     let mut staging = Staging::default();
     staging.write(path, |out| writeln!(out, "{}", serde_json::to_string_pretty(report)?))?;
     staging.commit()?;
-    console.note(&format!("Run report saved to: {}", path.display()));
+    if !is_stdout(path) {
+        console.note(&format!("Run report saved to: {}", path.display()));
+    }
     Ok(())
 }
 

@@ -24,9 +24,9 @@ pub fn withdraw_run(arguments: &RunArguments) -> Result<()> {
         return Ok(());
     }
     let config = arguments.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref());
-    let mentions = match arguments.source {
+    let mentions = match arguments.sides.source {
         Some(_) => {
-            let sides = arguments.source.iter().chain(&arguments.target);
+            let sides = arguments.sides.source.iter().chain(&arguments.sides.target);
             Mentions { inputs: sides.map(PathBuf::from).collect(), ..Mentions::default() }
         }
         None => Mentions::in_file(config),

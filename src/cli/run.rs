@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::prose::section;
 use crate::base::threads::isolated;
 use crate::base::trace::Phase;
+use crate::commands::init::KeySearch;
 use crate::commands::run::{self, Files, Page, Wanted};
 use crate::config::{Comparison, Config, Mentions};
 use crate::findings::Coverage;
@@ -17,14 +18,14 @@ use crate::findings::baseline::Baseline;
 use crate::output::finished::{Finished, Written};
 use crate::output::results_table::Run;
 use crate::output::run_report::Verdict;
-use crate::output::{Destinations, discrepancies, otel};
+use crate::output::{Destinations, discrepancies, is_stdout, otel};
 
 pub fn run(arguments: &RunArguments, console: &Console, control: &Control) -> Result<Verdict> {
     let run = Run::start();
     control.trace.begin(Phase::Prepare);
     // `--report` is not written over a file until it is known to name no input.
     let mut is_report_cleared = false;
-    let finished = match isolated(|| comparison(arguments)) {
+    let finished = match isolated(|| comparison(arguments, console, control)) {
         Err(error) => Finished::failed(error, control.trace.clone()),
         Ok(comparison) => match isolated(|| prepare(arguments, &comparison, &mut is_report_cleared)) {
             Err(error) => Finished { comparison: Some(comparison), ..Finished::failed(error, control.trace.clone()) },
@@ -58,14 +59,14 @@ pub fn run(arguments: &RunArguments, console: &Console, control: &Control) -> Re
     if report.status.kind == Verdict::Drift { Ok(Verdict::Drift) } else { printed.map(|()| report.status.kind) }
 }
 
-/// The configuration file. `None` where two files are compared without one.
+/// The configuration file. `None` where two sides are compared without one.
 fn config_path(arguments: &RunArguments) -> Option<&Path> {
-    arguments.source.is_none().then(|| arguments.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref()))
+    arguments.sides.source.is_none().then(|| arguments.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref()))
 }
 
-fn comparison(arguments: &RunArguments) -> Result<Comparison> {
-    let mut config = match arguments.source.as_ref().zip(arguments.target.as_ref()) {
-        Some((source, target)) => Config::for_files(source, target, &arguments.keys)?,
+fn comparison(arguments: &RunArguments, console: &Console, control: &Control) -> Result<Comparison> {
+    let mut config = match arguments.sides.config(KeySearch::Constraints, console, control)? {
+        Some(config) => config,
         None => Config::load(config_path(arguments).unwrap_or(DEFAULT_CONFIG.as_ref()))?,
     };
     if let Some(strategy) = arguments.strategy {
@@ -109,9 +110,6 @@ fn compare(
         config_path: config_path(arguments),
         outcome: false,
     };
-    if arguments.source.is_some() && arguments.keys.is_empty() {
-        console.note("With no --key, whole rows are compared: an edited row counts as one removed and one added.");
-    }
     let results = comparison.outputs.results.clone();
     let mut finished = run::one(comparison, wanted, arguments.plan.scan(), run, control, &|one| note(one, console));
     if finished.error.is_some() || finished.summary.is_none() {
@@ -129,7 +127,7 @@ fn compare(
 /// Prints the hints, and where each file was saved.
 fn note(finished: &Finished, console: &Console) {
     finished.hints.iter().for_each(|hint| console.note(&format!("hint: {hint}")));
-    for (kind, path) in &finished.written {
+    for (kind, path) in finished.written.iter().filter(|(_, path)| !is_stdout(path)) {
         let what = match kind {
             Written::Rows => "Artifacts",
             Written::Baseline => "Baseline",
@@ -147,6 +145,13 @@ fn send(metrics: &str, console: &Console) -> Result<()> {
     endpoint.send(metrics)?;
     console.note(&format!("OpenTelemetry metrics sent to: {endpoint}"));
     Ok(())
+}
+
+impl RunArguments {
+    /// The flags that name a file to write, with their paths.
+    pub fn output_flags(&self) -> Vec<(&'static str, Option<&PathBuf>)> {
+        self.outputs.files().into_iter().chain([("--report", self.plan.report.as_ref())]).collect()
+    }
 }
 
 impl OutputArguments {

@@ -6,6 +6,7 @@
 pub mod advice;
 pub mod contract;
 pub mod dbt;
+pub mod diff;
 pub mod dry_run;
 pub mod init;
 pub mod run;

@@ -133,6 +133,17 @@ impl Config {
         Ok(Self { settings: Settings { source, target, primary_keys, ..Settings::default() } })
     }
 
+    /// Reads the settings that a command line stands for. The shell has expanded any variables, and no file has lines
+    /// to point to.
+    pub(crate) fn of_flags(settings: &serde_json::Value) -> Result<Self> {
+        match read(&settings.to_string(), Leniency { is_expanded: true, ..Leniency::default() }) {
+            Reading { settings: Some(settings), problems, .. } if problems.is_empty() => Ok(Self { settings }),
+            Reading { problems, .. } => {
+                Err(Error::Config(Vec::from_iter(problems.iter().map(Problem::by_path)).join("\n")))
+            }
+        }
+    }
+
     /// Uses this strategy, whatever the file says.
     #[must_use]
     pub fn with_strategy(mut self, strategy: Strategy) -> Self {

@@ -21,8 +21,8 @@ pub struct Findings {
     /// The segments of the other differing rows.
     pub(super) counted_segments: SegmentCounts,
     pub evidence: Evidence,
-    /// The few changed rows whose values a keys-only run may show.
-    pub preview: Option<RowSet>,
+    /// The first differing rows with their values, where `rows` lacks those.
+    pub preview: Option<RowSets>,
     /// The `WITH` clause with which the backend can list the differing keys for a results table.
     pub listing: Option<String>,
     /// False where a keys-only run has no key, and so holds only some of the rows that differ.
@@ -39,9 +39,9 @@ impl Findings {
             if let Some(drift) = &mut self.drift {
                 remove_keys(drift.of_mut(kind), keys, plan, None)?;
             }
-        }
-        if let Some(preview) = &mut self.preview {
-            remove_keys(preview, keys, plan, None)?;
+            if let Some(preview) = &mut self.preview {
+                remove_keys(preview.of_mut(kind), keys, plan, None)?;
+            }
         }
         self.tally.take_out(&gone);
         Ok(())

@@ -17,6 +17,7 @@ mod found;
 mod gaps;
 mod hints;
 mod needs;
+mod one_key;
 mod recorder;
 mod rows;
 mod scope;
@@ -30,6 +31,7 @@ pub use found::Findings;
 pub use gaps::Gaps;
 pub use hints::{Hint, Hints};
 pub use needs::Needs;
+pub use one_key::OneKey;
 pub use recorder::Recorder;
 pub use rows::{RowSet, RowSets};
 pub use scope::{RecheckScope, SampleScope, Scope, TotalsScope, WindowScope, sample_caveat};
@@ -63,8 +65,8 @@ pub struct Outcome {
     pub keys_only: bool,
     pub warnings: Vec<String>,
     pub rows: RowSets,
-    /// The few changed rows whose values a keys-only run may show, as `pushdown_sample_rows` asks.
-    pub preview: Option<RowSet>,
+    /// The first differing rows with their values, where `rows` lacks those. `pushdown_sample_rows` and `diff` ask for it.
+    pub preview: Option<RowSets>,
     /// The keys and digests of all the drift, accepted or not, if they were asked for and `rows` cannot give them.
     pub drift: Option<RowSets>,
     pub baseline: Option<Baseline>,
@@ -87,7 +89,16 @@ impl Outcome {
 
     /// Changed rows that hold their values, if the run has any such.
     pub fn changed_values(&self) -> Option<&RowSet> {
-        if self.keys_only { self.preview.as_ref() } else { Some(self.rows.of(Kind::Changed)) }
+        self.rows_with_values().map(|rows| rows.of(Kind::Changed))
+    }
+
+    /// Differing rows that hold their values, if the run has any such. They may be only the first ones.
+    pub fn rows_with_values(&self) -> Option<&RowSets> {
+        self.preview.as_ref().or((!self.keys_only).then_some(&self.rows))
+    }
+
+    pub fn changed_preview(&self) -> Option<&RowSet> {
+        self.preview.as_ref().map(|rows| rows.of(Kind::Changed))
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Needs<'a> {
     pub evidence: Quota,
     /// A repair follows, which must not be written from tables that were reloaded meanwhile.
     pub is_for_repair: bool,
+    /// The first rows of each kind are shown, as many as the comparison's `preview_rows`, and no others need be read.
+    pub previews_each_kind: bool,
 }
 
 impl Needs<'_> {
@@ -31,6 +33,7 @@ impl Needs<'_> {
             lists_drift: false,
             evidence: Quota::default(),
             is_for_repair: false,
+            previews_each_kind: false,
         }
     }
 

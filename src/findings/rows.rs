@@ -136,6 +136,11 @@ impl RowSet {
         frame::cells(batch, &self.types)
     }
 
+    /// Where a changed row has a side's value of the compared column at this place.
+    pub fn place_of(&self, side: Side, column: usize) -> usize {
+        self.key_count + side as usize * self.flag_count + column
+    }
+
     /// The places, among the compared columns, of those that differ on a row.
     pub fn differing<'c>(&self, cells: &'c [Cells], row: usize) -> impl Iterator<Item = usize> + use<'c> {
         let flags = cells[cells.len() - self.flag_count..].iter().enumerate();
@@ -189,11 +194,6 @@ impl RowSets {
 
     pub fn of_mut(&mut self, kind: Kind) -> &mut RowSet {
         &mut self.sets[kind as usize]
-    }
-
-    pub fn into_changed(self) -> RowSet {
-        let [_, _, changed] = self.sets;
-        changed
     }
 }
 

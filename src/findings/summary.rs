@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 
-use super::{Scope, Segment, Tally};
+use super::{Kind, Scope, Segment, Tally};
 use crate::base::pair::Pair;
 use crate::base::prose::{counted, grouped, printable, section};
 use crate::config::Comparison;
@@ -155,6 +155,14 @@ impl Summary {
     /// `report_summary` as people are shown it, which calls no pass perfect that anything narrowed.
     pub(crate) fn text_for_people(&self, is_complete: bool) -> String {
         self.report_summary.replacen(self.status(true), self.status(is_complete), 1)
+    }
+
+    pub(crate) fn count(&self, kind: Kind) -> u64 {
+        match kind {
+            Kind::Added => self.added_count,
+            Kind::Removed => self.removed_count,
+            Kind::Changed => self.changed_count,
+        }
     }
 
     /// The drifting columns, the worst first.

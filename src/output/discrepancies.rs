@@ -79,7 +79,7 @@ pub fn stage(
         let set = outcome.rows.of(kind);
         (stem(kind, outcome.keys_only), set, if outcome.keys_only { set.key_count } else { set.names.len() })
     });
-    let preview = outcome.preview.iter().map(|set| (PREVIEW_STEM.into(), set, set.names.len()));
+    let preview = outcome.changed_preview().into_iter().map(|set| (PREVIEW_STEM.into(), set, set.names.len()));
     let sets = sets.chain(preview).filter(|(_, set, _)| set.len() > 0);
     let sets = Vec::from_iter(sets.map(|(stem, set, width)| (file_in(folder, &stem, format), set, width)));
     check_other_files(folder, &Vec::from_iter(sets.iter().map(|(path, ..)| path)), control)?;

@@ -9,12 +9,14 @@
 mod columnar;
 pub mod dbt_macro;
 mod destinations;
+pub mod diff;
 pub mod discrepancies;
 pub mod finished;
 pub mod html;
 pub mod markdown;
 pub mod otel;
 pub mod ownership;
+mod pieces;
 pub mod results_table;
 pub mod run_report;
 mod staging;
@@ -23,7 +25,7 @@ pub mod text_rows;
 pub mod written_files;
 
 pub use destinations::Destinations;
-pub use staging::Staging;
+pub use staging::{Staging, is_stdout, is_stream};
 
 /// Where the JSON Schema of an output is published. Scripts look for these addresses.
 pub fn schema_url(name: &str) -> String {

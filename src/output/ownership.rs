@@ -6,7 +6,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::dbt_macro;
+use super::{dbt_macro, is_stdout};
 use crate::base::error::{Error, Result};
 use crate::base::prose::printable;
 use crate::base::templates::escape_markup;
@@ -46,14 +46,14 @@ impl Signed {
 
     /// Whether writing here destroys nothing but an earlier output of this kind.
     pub fn may_replace(self, path: &Path) -> bool {
-        !path.is_file() || start_of(path).is_some_and(|start| start.is_empty()) || self.is_at(path)
+        is_stdout(path) || !path.is_file() || start_of(path).is_some_and(|start| start.is_empty()) || self.is_at(path)
     }
 }
 
 /// The first bytes of a regular file, as text.
 fn start_of(path: &Path) -> Option<String> {
     // Opening a pipe would wait for a writer.
-    if !path.is_file() {
+    if is_stdout(path) || !path.is_file() {
         return None;
     }
     let mut start = Vec::new();

@@ -18,13 +18,16 @@ pub struct Staging {
 impl Staging {
     /// Has `fill` write a file that will replace `path`. A stream cannot be replaced, and is written at once.
     pub fn write(&mut self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let filled = |file: &File| {
-            let mut out = BufWriter::with_capacity(1 << 16, file);
+        let filled = |destination: &mut dyn Write| {
+            let mut out = BufWriter::with_capacity(1 << 16, destination);
             fill(&mut out).and_then(|()| out.flush())
         };
         let stage = || {
+            if is_stdout(path) {
+                return filled(&mut io::stdout());
+            }
             if is_stream(path) {
-                return filled(&File::options().append(true).open(path)?);
+                return filled(&mut File::options().append(true).open(path)?);
             }
             let destination = resolved(path)?;
             let folder = destination.parent().unwrap_or(&destination);
@@ -33,7 +36,7 @@ impl Staging {
             if let Ok(earlier) = fs::metadata(&destination) {
                 file.as_file().set_permissions(earlier.permissions())?;
             }
-            filled(file.as_file())?;
+            filled(&mut file.as_file())?;
             file.as_file().sync_all()?;
             self.written.push((file, destination));
             Ok(())
@@ -78,11 +81,18 @@ pub fn probe(path: &Path) -> io::Result<()> {
     scratch_in(nearest_folder.unwrap_or(&destination)).map(drop)
 }
 
+/// Whether the path is `-`, which stands for stdout.
+pub fn is_stdout(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
 /// Whether the path is a pipe, a device, or a name for an open file such as `/dev/stdout`. Nothing can replace one.
 pub fn is_stream(path: &Path) -> bool {
     let is_descriptor =
         ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
-    is_descriptor || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+    is_stdout(path)
+        || is_descriptor
+        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 fn scratch_in(folder: &Path) -> io::Result<NamedTempFile> {

@@ -14,7 +14,7 @@ use crate::table::types::Type;
 use crate::table::value::temporal::{self, Layout};
 use crate::table::value::{Numeral, Value};
 
-const CELLS_PER_STEP: usize = 1 << 18;
+pub(super) const CELLS_PER_STEP: usize = 1 << 18;
 
 pub fn write(
     names: &[String],
@@ -60,7 +60,7 @@ pub fn write(
     out.write_all(end.as_bytes())
 }
 
-fn json_field(value: &Value<'_>, ty: &Type) -> String {
+pub(super) fn json_field(value: &Value<'_>, ty: &Type) -> String {
     let text = match value {
         Value::Binary(bytes) => hex::encode(bytes).into(),
         Value::Timestamp(nanos) if ty.is_zoned() => temporal::iso_text(*nanos, Layout::Shortest, true).into(),
@@ -72,7 +72,7 @@ fn json_field(value: &Value<'_>, ty: &Type) -> String {
 }
 
 /// A value as a field of CSV. NULL is an empty field, and the empty text is `""`.
-fn csv_field<'v>(value: &'v Value<'_>, ty: &Type) -> Cow<'v, str> {
+pub(super) fn csv_field<'v>(value: &'v Value<'_>, ty: &Type) -> Cow<'v, str> {
     let text = match value {
         Value::Null => return "".into(),
         Value::Binary(bytes) => hex::encode(bytes).into(),

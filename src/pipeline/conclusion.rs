@@ -27,7 +27,7 @@ pub fn outcome(
     if findings.tally.rows.all(|rows| *rows == 0) {
         warnings.push(empty_sides(comparison, &read_plan)?);
     }
-    if !findings.has_every_key && needs.detail > Detail::Counts {
+    if !findings.has_every_key && needs.detail > Detail::Counts && !needs.previews_each_kind {
         warnings.push(ROWS_STAY.into());
     }
     let mut scope = Scope::of(comparison).map(|scope| scope.with_counts(&plan, &findings.tally));

@@ -59,7 +59,8 @@ fn examine(
     let Narrowed { settled, recorder, scope, suspects, unread, listing } = narrowed;
     // A join has applied the window already, so its column need not be read.
     let read_plan = if Pick::follow_a_join(&scope) { plan.unscoped() } else { plan.clone() };
-    let read_plan = &read_plan.as_read(recorder.detail() == Detail::Rows);
+    let read_plan = &read_plan.as_read(recorder.detail() == Detail::Rows || job.needs.previews_each_kind);
+    let has_preview = suspects.iter().any(|suspects| matches!(suspects.standing, Standing::Previewed));
     let compared = &plan.as_compared();
     let mut driver = Driver { sides, plan: compared, read_plan, scope: &scope, job, tally: settled, recorder };
     let mut preview = Preview::default();
@@ -81,9 +82,10 @@ fn examine(
     let Driver { sides, tally, recorder, .. } = driver;
     let mut findings = recorder.finish(tally);
     findings.listing = listing;
-    if job.needs.may_leave == MayLeave::Keys {
+    if has_preview || job.needs.may_leave == MayLeave::Keys {
         preview.add_to(&mut findings, read_plan, job)?;
-    } else {
+    }
+    if job.needs.may_leave != MayLeave::Keys {
         let mut further = FurtherRows { sides, scope: &scope, plan: read_plan, job };
         further.complete(&mut findings, unread, trial_rows)?;
     }

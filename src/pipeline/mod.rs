@@ -8,12 +8,14 @@ mod conclusion;
 mod driver;
 mod evidence;
 mod fallback;
+mod one_key;
 mod preview;
 mod recheck;
 pub mod structure;
 mod unhashed;
 
 pub use self::fallback::reading_where_faster;
+pub use self::one_key::{KeyPart, look_up};
 use crate::base::control::{Control, Event};
 use crate::base::error::Result;
 use crate::base::pair::Side;

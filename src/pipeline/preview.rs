@@ -1,8 +1,9 @@
-//! The few rows whose values a keys-only run may show, which `pushdown_sample_rows` asks for.
+//! The first differing rows, which are read to be shown where a join leaves the rest in its backend.
+//! `pushdown_sample_rows` and `diff` ask for them.
 
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
-use crate::findings::{Detail, Findings, Needs};
+use crate::findings::{Detail, Findings, Kind, Needs};
 use crate::plan::Plan;
 use crate::sides::Job;
 use crate::strategy::local;
@@ -36,10 +37,17 @@ impl Preview {
             let needs = Needs { detail, fills_results: false, lists_drift: false, ..job.needs };
             local::find(plan, Pair::new(&rows.source, &rows.target), Job { needs, ..job })
         };
-        if job.needs.detail == Detail::Rows && most > 0 && !plan.values.is_empty() {
-            let mut changed = compare(Detail::Rows)?.rows.into_changed();
-            changed.keep_lowest(most)?;
-            findings.preview = Some(changed);
+        let has_rows_to_show = job.needs.previews_each_kind || !plan.values.is_empty();
+        if job.needs.detail == Detail::Rows && most > 0 && has_rows_to_show {
+            let mut preview = compare(Detail::Rows)?.rows;
+            // Too many to hold in memory stay as they are, since none of them is dropped.
+            for kind in Kind::ALL {
+                let set = preview.of_mut(kind);
+                if set.len() > most || set.batches.is_in_memory() {
+                    set.keep_lowest(most)?;
+                }
+            }
+            findings.preview = Some(preview);
         }
         if most_whole_rows.is_none() {
             return Ok(());

@@ -133,7 +133,7 @@ pub(super) fn by_own_rows(table: &dyn Table, plan: &Plan, side: Side, job: Job<'
 }
 
 /// The rows whose keys' digests pass the test.
-pub(super) fn rows_with_keys(
+pub fn rows_with_keys(
     table: &dyn Table,
     plan: &Plan,
     side: Side,

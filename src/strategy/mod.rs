@@ -58,7 +58,7 @@ pub enum Standing {
     },
     /// They are all the rows that a join found to differ, and it has counted their differences.
     Differing,
-    /// A join has counted them, and a keys-only run may show their values.
+    /// A join has counted them among others that differ, and they are read only to be shown.
     Previewed,
 }
 

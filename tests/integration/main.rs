@@ -9,6 +9,7 @@ mod command_line;
 mod configuration;
 mod contracts;
 mod dbt;
+mod diff;
 mod discovery;
 mod discrepancy_files;
 mod earlier_outputs;

@@ -10,6 +10,9 @@ use crate::base::pair::Side;
 use crate::config::{self, UriForm, UriScheme};
 use crate::sources::files;
 
+/// A URI with one of these is a file's, and its faults are told as a file's are.
+const FILE_SCHEMES: [&str; 11] = ["file", "http", "https", "s3", "s3a", "gs", "abfs", "abfss", "az", "azure", "adl"];
+
 /// A file, a folder that holds a table, a database file or a URI.
 pub struct GivenSide<'a> {
     pub location: &'a str,
@@ -48,6 +51,10 @@ pub fn side_of(place: &GivenSide<'_>, side: Side, needs_table: bool) -> Result<S
         let written = Value::Object(config.iter().map(hide).collect());
         return Ok(SideSettings { to_connect: config.into(), to_write: written });
     }
+    if !is_database && let Some(scheme) = unknown_scheme(location) {
+        let expected = UriScheme::of(location).err().unwrap_or_default();
+        return Err(Error::Config(format!("The {side} starts with {scheme}://, which cannot be read. {expected}")));
+    }
     let is_motherduck = location.starts_with("md:") || location.starts_with("motherduck:");
     let mut config = match path.extension().and_then(|suffix| suffix.to_str()) {
         _ if is_database => json!({"type": "database", "uri": location}),
@@ -81,6 +88,13 @@ pub fn side_of(place: &GivenSide<'_>, side: Side, needs_table: bool) -> Result<S
         None => written["uri"] = variable("URI").into(),
     }
     Ok(SideSettings { to_connect: config, to_write: written })
+}
+
+/// The scheme of a URI that leads to no file either.
+fn unknown_scheme(location: &str) -> Option<&str> {
+    let (scheme, _) = location.split_once("://")?;
+    let is_scheme = scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-._:".contains(c));
+    (is_scheme && !FILE_SCHEMES.contains(&scheme.to_ascii_lowercase().as_str())).then_some(scheme)
 }
 
 /// The settings that a warehouse's URI spells. `None` if it does not have this form.

@@ -61,7 +61,7 @@ impl DiffResult {
             removed: whole(outcome.rows.of(Kind::Removed))?,
             changed_columns: columns_at(&changed, keys.clone().chain(flags))?,
             changed: if outcome.keys_only { columns_at(&changed, keys)? } else { changed },
-            changed_sample: outcome.preview.as_ref().map(whole).transpose()?,
+            changed_sample: outcome.changed_preview().map(whole).transpose()?,
             keys_only: outcome.keys_only,
             strategy: outcome.strategy,
             summary: outcome.summary.clone(),

@@ -12,7 +12,7 @@ use crate::output::finished::Written;
 use crate::output::html::Heading;
 use crate::output::ownership::{self, Signed};
 use crate::output::results_table::Run;
-use crate::output::{Staging, discrepancies, html, markdown};
+use crate::output::{Staging, discrepancies, html, is_stdout, markdown};
 use crate::repair::Script;
 
 /// The files that a front end asks for. The configuration's `output_path` is written with them.
@@ -77,8 +77,9 @@ impl Files {
             written.extend(comparison.outputs.folder.clone().map(|folder| (Written::Rows, folder)));
         }
         if let Some(path) = &self.baseline {
+            let earlier = Some(path.as_path()).filter(|path| !is_stdout(path));
             let mut kept = 0;
-            staging.write(path, |out| baseline::write(outcome, Some(path), out).map(|entries| kept = entries))?;
+            staging.write(path, |out| baseline::write(outcome, earlier, out).map(|entries| kept = entries))?;
             if kept > 0 {
                 let kept = counted(kept, "earlier row");
                 control.tell(Event::Warning(&format!(

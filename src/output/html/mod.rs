@@ -3,7 +3,6 @@
 //! [`write`] takes an outcome and gives the page. Read `page.html.jinja` first: this file works out what it shows.
 
 mod heading;
-mod pieces;
 
 use std::io::{self, Write};
 
@@ -11,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 pub use self::heading::Heading;
-use self::pieces::{Piece, Shown};
+use super::pieces::{Piece, Shown};
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::{counted, grouped, printable};
@@ -159,7 +158,7 @@ fn chart(segment: &Segment) -> serde_json::Value {
 fn tables(outcome: &Outcome, most_rows: usize) -> Result<Vec<Table>> {
     let summary = &outcome.summary;
     let sets = [
-        ("Sample of changed rows", outcome.preview.as_ref(), summary.changed_count),
+        ("Sample of changed rows", outcome.changed_preview(), summary.changed_count),
         ("Changed rows", Some(outcome.rows.of(Kind::Changed)), summary.changed_count),
         ("Added rows, only in the target", Some(outcome.rows.of(Kind::Added)), summary.added_count),
         ("Removed rows, only in the source", Some(outcome.rows.of(Kind::Removed)), summary.removed_count),
@@ -217,7 +216,7 @@ fn table(outcome: &Outcome, title: &'static str, set: &RowSet, total: u64, most_
                 let names: Vec<_> = differing.iter().map(|&place| printable(&columns[place].name)).collect();
                 vec![plain(vec![Piece::plain(names.join(", "))])]
             }
-            Kind::Changed => side_by_side(set, cells, at, &table.compared, &differing, columns.len()),
+            Kind::Changed => side_by_side(set, cells, at, &table.compared, &differing),
             _ => (keys..cells.len()).map(|place| plain(shown(place))).collect(),
         };
         row
@@ -225,19 +224,11 @@ fn table(outcome: &Outcome, title: &'static str, set: &RowSet, total: u64, most_
     Ok(Table { rows, ..table })
 }
 
-/// The cells of a changed row: the source's and the target's value of each column that the table shows. `width` is the
-/// number of compared columns.
-fn side_by_side(
-    set: &RowSet,
-    cells: &[Cells],
-    row: usize,
-    compared: &[Compared],
-    differing: &[usize],
-    width: usize,
-) -> Vec<Cell> {
+/// The cells of a changed row: the source's and the target's value of each column that the table shows.
+fn side_by_side(set: &RowSet, cells: &[Cells], row: usize, compared: &[Compared], differing: &[usize]) -> Vec<Cell> {
     let both = |column: &Compared| {
         let values = Pair::from_fn(|side| {
-            let place = set.key_count + side as usize * width + column.place;
+            let place = set.place_of(side, column.place);
             Shown::new(&cells[place].get(row), &set.types[place])
         });
         let (classes, pieces) = match differing.binary_search(&column.place) {

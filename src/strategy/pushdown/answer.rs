@@ -2,15 +2,15 @@
 
 use polars::prelude::*;
 
+use super::candidates::Candidates;
 use super::joiner::{Joiner, Keep, Request};
 use super::undecided::{Allowance, Hashes, Undecided};
 use super::{most_listed, most_whole_rows};
 use crate::base::error::Result;
-use crate::base::may_leave::MayLeave;
 use crate::base::pair::{Pair, Side};
 use crate::config::Keying;
 use crate::findings::digests::ValueHashes;
-use crate::findings::{Detail, Differences, Kind, Recorder, RowSet, Tally, segment_label};
+use crate::findings::{Differences, Kind, Recorder, Tally, segment_label};
 use crate::plan::ColumnPlan;
 use crate::plan::paired_forms::PairedForms;
 use crate::sides::KeySet;
@@ -47,8 +47,8 @@ pub struct Answer {
     is_bounded: bool,
     /// Past `most_listed` the lowest hashes are kept, where otherwise all are dropped.
     lists_lowest: bool,
-    /// The changed rows' keys and key hashes, to take a keys-only run's preview from.
-    pub candidates: Option<RowSet>,
+    /// The keys to take a preview from.
+    pub candidates: Option<Candidates>,
 }
 
 /// One row of the join's result.
@@ -81,13 +81,6 @@ impl Answer {
         let mut tally = Tally { forgiven: vec![None; plan.values.len()], ..Tally::new(plan) };
         layout.forgiven.iter().for_each(|places| tally.forgiven[places.column] = Some(0));
         let most_whole_rows = most_whole_rows(plan, *job);
-        let shows_rows = job.needs.detail == Detail::Rows && job.comparison.outputs.preview_rows > 0;
-        let has_preview = shows_rows && job.needs.may_leave == MayLeave::Keys && request.keep == Keep::Keys;
-        let candidates = has_preview.then(|| {
-            let mut keys = RowSet::new(plan, Kind::Removed, Detail::Keys);
-            keys.types.extend([Type::INT64, Type::INT64]);
-            keys
-        });
         let has_plain_keys = plan.keying == Keying::Unique && !plan.keys.iter().any(ColumnPlan::has_steps);
         let finds_by_keys = request.keep == Keep::Hashes && has_plain_keys && !plan.is_scoped();
         Ok(Self {
@@ -109,7 +102,7 @@ impl Answer {
             most_listed: most_whole_rows.unwrap_or_else(|| most_listed(table)),
             is_bounded: request.is_for_hints,
             lists_lowest: most_whole_rows.is_some(),
-            candidates,
+            candidates: Candidates::new(plan, request.keep, *job),
         })
     }
 
@@ -138,6 +131,9 @@ impl Answer {
                 Keep::Hashes => {
                     self.list(kind, &rows, &cells)?;
                     self.list_keys(kind, &rows, batch)?;
+                    if let Some(candidates) = &mut self.candidates {
+                        candidates.add(kind, batch, &rows, &self.layout)?;
+                    }
                 }
             }
         }
@@ -264,9 +260,8 @@ impl Answer {
         };
         let labels = self.layout.segments[kind.side()].iter().map(labels_of).collect();
         let kept = self.recorder.record(Differences { kind, columns }, &hashes, labels)?;
-        if let (Some(candidates), Kind::Changed) = (&mut self.candidates, kind) {
-            let hashes = Side::BOTH.map(|side| batch[self.layout.key_hashes[side]].clone());
-            candidates.batches.push(frame::take(&[keys, &hashes].concat(), &kept)?)?;
+        if let Some(candidates) = &mut self.candidates {
+            candidates.add(kind, batch, &kept, &self.layout)?;
         }
         Ok(())
     }

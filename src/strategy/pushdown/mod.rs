@@ -5,6 +5,7 @@
 //! if its answer shows that more has to be listed. Read this file first.
 
 mod answer;
+mod candidates;
 mod checked;
 mod joiner;
 mod listing;

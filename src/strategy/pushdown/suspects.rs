@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use super::answer::Answer;
 use super::joiner::{Joiner, Keep, Request};
-use super::undecided::Hashes;
 use crate::base::error::{Error, Result};
 use crate::base::may_leave::MayLeave;
 use crate::base::pair::{Pair, Side};
 use crate::config::Keying;
-use crate::findings::{Detail, Recorder, RowSet};
+use crate::findings::{Detail, Recorder};
 use crate::plan::Plan;
-use crate::sides::keys::count;
 use crate::sides::{Job, KeySet, MOST_LISTED_KEYS, OpenSides, Pick};
 use crate::sql::FEW_DIFFERING;
 use crate::strategy::{Narrowed, Standing, Suspects, Unread};
@@ -70,6 +68,15 @@ pub(super) fn of_answer(
         request.keep = Keep::Counts;
         answer.listed = None;
     }
+    if request.keep == Keep::Hashes && answer.candidates.is_some() {
+        // A few rows are all read, since hints go by them. Of more, only those that are shown.
+        if answer.tally.differing() <= FEW_DIFFERING {
+            answer.candidates = None;
+        } else {
+            request.keep = Keep::Counts;
+            answer.listed = None;
+        }
+    }
     let job = Job { needs: request.needs(joiner.job), ..joiner.job };
     let undecided = request.undecided.or_else(|| answer.undecided().cloned());
     let Answer { tally, mut recorder, listed, listed_keys, candidates, .. } = answer;
@@ -93,7 +100,7 @@ pub(super) fn of_answer(
         return Ok(Narrowed { listing, ..Narrowed::everything(sides, plan, job)? });
     }
     if let Some(candidates) = candidates {
-        wanted.push((hashes_of_lowest(&candidates, job.comparison.outputs.preview_rows)?, Standing::Previewed));
+        wanted.push((candidates.hashes_of_lowest()?, Standing::Previewed));
     }
     if let Some(undecided) = undecided {
         let has_unparsed_counted = joiner.plan.keying != Keying::Unique;
@@ -134,12 +141,3 @@ fn can_find(keys: &KeySet, joiner: &Joiner<'_>) -> bool {
 
 const TOO_WIDE: &str = "The tables are too wide to fetch only some of their rows. Remove `pushdown_sample_rows`, or \
                         leave some columns out with `ignore: true`.";
-
-/// The key hashes of up to `most` candidates, those with the lowest keys.
-fn hashes_of_lowest(candidates: &RowSet, most: usize) -> Result<Hashes> {
-    let cells = candidates.cells(&candidates.lowest(most)?)?;
-    Pair::try_from_fn(|side| {
-        let hashes = &cells[candidates.key_count + side as usize];
-        (0..most.min(candidates.len())).map(|row| count(&hashes.get(row))).collect()
-    })
-}

@@ -97,11 +97,15 @@ pub fn cells(batch: &[Series], types: &[Type]) -> Result<Vec<Cells>> {
 pub fn lowest_keys(batch: &[Series], key_types: &[Type], limit: usize) -> Result<Vec<IdxSize>> {
     let keys = cells(batch, key_types)?;
     let mut rows: Vec<IdxSize> = (0..height(batch) as IdxSize).collect();
-    rows.sort_by(|&a, &b| {
-        let mut orders = keys.iter().map(|key| key.get(a as usize).key_order(&key.get(b as usize)));
-        orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
-    });
-    rows.truncate(limit);
+    let order = |a: &IdxSize, b: &IdxSize| {
+        let mut orders = keys.iter().map(|key| key.get(*a as usize).key_order(&key.get(*b as usize)));
+        orders.find(|order| order.is_ne()).unwrap_or(a.cmp(b))
+    };
+    if limit < rows.len() {
+        rows.select_nth_unstable_by(limit, order);
+        rows.truncate(limit);
+    }
+    rows.sort_by(order);
     Ok(rows)
 }
 

@@ -11,6 +11,7 @@ use crate::table::value::Value;
 
 /// A longer value is cut, around the place where it differs.
 const MOST_CHARACTERS: usize = 240;
+const MOST_CHARACTERS_OF_ONE: usize = 4000;
 const CHARACTERS_BEFORE_DIFFERENCE: usize = 40;
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,27 +22,40 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
 /// A run of a value's text that is styled alike.
 #[derive(Debug, PartialEq, serde::Serialize)]
 pub struct Piece {
-    /// `sign` stands for something that cannot be seen, and `word` for a whole value.
-    class: &'static str,
-    is_marked: bool,
-    text: String,
+    pub class: Class,
+    pub is_marked: bool,
+    pub text: String,
+}
+
+/// What a piece is. A page has these names as its CSS classes.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    #[serde(rename = "")]
+    Text,
+    /// It stands for something that cannot be seen.
+    Sign,
+    /// It stands for a whole value, or for a part that is left out.
+    Word,
 }
 
 impl Piece {
     pub fn plain(text: String) -> Self {
-        Self { class: "", is_marked: false, text }
+        Self { class: Class::Text, is_marked: false, text }
     }
 
     fn word(text: &str) -> Self {
-        Self { class: "word", ..Self::plain(text.into()) }
+        Self { class: Class::Word, ..Self::plain(text.into()) }
     }
 }
 
 /// A value that is about to be shown.
+#[derive(PartialEq)]
 pub struct Shown {
     /// The value's text, or `None` for NULL.
     characters: Option<Vec<char>>,
     is_text: bool,
+    most_characters: usize,
 }
 
 impl Shown {
@@ -52,7 +66,13 @@ impl Shown {
                 value,
                 Value::Text(_) | Value::Json(_) | Value::List(_) | Value::Struct(_) | Value::Map(_) | Value::Binary(_)
             ),
+            most_characters: MOST_CHARACTERS,
         }
+    }
+
+    /// A value that a reader has asked for by its key, which is cut only where it would fill several screens.
+    pub fn whole(value: &Value<'_>, ty: &Type) -> Self {
+        Self { most_characters: MOST_CHARACTERS_OF_ONE, ..Self::new(value, ty) }
     }
 
     pub fn pieces(&self) -> Vec<Piece> {
@@ -78,9 +98,9 @@ impl Shown {
             Some([]) => return vec![Piece::word("empty")],
             Some(text) => text,
         };
-        let is_late = marked.start + CHARACTERS_BEFORE_DIFFERENCE > MOST_CHARACTERS;
+        let is_late = marked.start + CHARACTERS_BEFORE_DIFFERENCE > self.most_characters;
         let first = if is_late { marked.start - CHARACTERS_BEFORE_DIFFERENCE } else { 0 };
-        let last = text.len().min(first + MOST_CHARACTERS);
+        let last = text.len().min(first + self.most_characters);
         let mut pieces = Vec::from_iter((first > 0).then(|| Piece::word("…")));
         for at in first..last {
             let is_marked = marked.contains(&at);
@@ -99,14 +119,14 @@ impl Shown {
             let hides_difference = is_marked && looks_same && (marked.len() < 3 || !text[at].is_ascii());
             let is_look_alike = sign.is_none() && (hides_difference || passes_for_latin(text, at));
             match (sign, pieces.last_mut()) {
-                (Some(text), _) => pieces.push(Piece { class: "sign", is_marked, text }),
-                (None, Some(piece)) if piece.class.is_empty() && piece.is_marked == is_marked => {
+                (Some(text), _) => pieces.push(Piece { class: Class::Sign, is_marked, text }),
+                (None, Some(piece)) if piece.class == Class::Text && piece.is_marked == is_marked => {
                     piece.text.push(text[at])
                 }
                 (None, _) => pieces.push(Piece { is_marked, ..Piece::plain(text[at].into()) }),
             }
             if is_look_alike {
-                pieces.push(Piece { class: "sign", is_marked, text: code_point(text[at]) });
+                pieces.push(Piece { class: Class::Sign, is_marked, text: code_point(text[at]) });
             }
         }
         if last < text.len() {

@@ -1,0 +1,143 @@
+//! `veridelta diff`.
+
+use std::io::{self, BufWriter, IsTerminal};
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments};
+use super::console::Console;
+use super::selection::SelectArguments;
+use super::sides::SideArguments;
+use crate::base::control::Control;
+use crate::base::error::{Error, Result};
+use crate::commands::diff::{self, Asked};
+use crate::commands::init::KeySearch;
+use crate::config::{Comparison, Config, ScopeFlags, Strategy};
+use crate::findings::Outcome;
+use crate::findings::baseline::Baseline;
+use crate::output::diff::records::{self, Records};
+use crate::output::diff::{self as shown, Screen};
+use crate::pipeline::KeyPart;
+
+const DEFAULT_LIMIT: usize = 20;
+
+#[derive(Args)]
+pub struct DiffArguments {
+    #[command(flatten)]
+    sides: SideArguments,
+    /// The configuration file, or a suite's [default: veridelta.yaml].
+    #[arg(short, long, value_name = "PATH")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    names: SelectArguments,
+    /// The most changed, added and removed rows to show, lowest keys first [default: 20 as text, and otherwise all].
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// How the rows are written on stdout.
+    #[arg(short, long, default_value = "text")]
+    format: Format,
+    /// Show one key's row in full, with why each column matches or does not. Repeat it for a key of several columns.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_part, conflicts_with_all = ["format", "baseline"])]
+    row: Vec<KeyPart>,
+    /// Where the comparison runs, whatever the configuration says.
+    #[arg(long)]
+    strategy: Option<Strategy>,
+    /// Leave out the drift that this file lists.
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
+    /// Print only warnings and errors on stderr.
+    #[arg(short, long)]
+    quiet: bool,
+    /// Log each file, connection and statement on stderr, with no SQL text, value or credential.
+    #[arg(short, long)]
+    verbose: bool,
+    #[command(flatten)]
+    pub memory: MemoryArguments,
+    #[command(flatten)]
+    scope: ScopeFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The counts, the hints and the first rows, to fit the terminal.
+    Text,
+    /// A JSON object for each differing row.
+    Jsonl,
+    /// A line for each differing value.
+    Csv,
+}
+
+fn key_part(text: &str) -> Result<KeyPart, String> {
+    let (column, value) = text.split_once('=').ok_or("must be a column, an equals sign and a value, as in id=4")?;
+    Ok(KeyPart { column: column.into(), value: value.into() })
+}
+
+impl DiffArguments {
+    /// Whoever types `diff` has asked for values.
+    pub fn common(&self) -> Common {
+        Common { json: false, quiet: self.quiet, verbose: self.verbose, show_values: true }
+    }
+}
+
+/// Prints the differences, and says whether the sides match.
+pub fn diff(arguments: &DiffArguments, console: &Console, control: &Control) -> Result<bool> {
+    let baseline = arguments.baseline.as_deref().map(Baseline::open).transpose()?;
+    let comparison = comparison(arguments, console, control)?;
+    let limit = arguments.limit.unwrap_or(DEFAULT_LIMIT);
+    let (is_match, printed) = if !arguments.row.is_empty() {
+        let found = diff::one_key(&comparison, &arguments.row, control)?;
+        (found.is_match, console.print(&shown::of_one_key(&found, limit, screen())?))
+    } else if arguments.format == Format::Text {
+        let asked = Asked { limit: Some(limit), hints: true, baseline: baseline.as_ref() };
+        let outcome = diff::differences(&comparison, &asked, control)?;
+        (outcome.summary.is_match, console.print(&shown::overview(&outcome, limit, screen())?))
+    } else {
+        let asked = Asked { limit: arguments.limit, hints: false, baseline: baseline.as_ref() };
+        let outcome = diff::differences(&comparison, &asked, control)?;
+        stream(&outcome, arguments, console)?;
+        (outcome.summary.is_match, Ok(()))
+    };
+    // Drift is still drift when nobody reads the rows.
+    if is_match { printed.map(|()| true) } else { Ok(false) }
+}
+
+fn comparison(arguments: &DiffArguments, console: &Console, control: &Control) -> Result<Comparison> {
+    let config = match arguments.sides.config(KeySearch::Rows, console, control)? {
+        Some(config) => config,
+        None => Config::load(arguments.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref()))?,
+    };
+    let mut comparison = config.with_flags(&arguments.scope)?.comparison()?;
+    comparison.strategy = arguments.strategy.unwrap_or(comparison.strategy);
+    Ok(comparison)
+}
+
+/// `COLUMNS` gives the width where it is set, so that it can be chosen for a pipe too.
+fn screen() -> Screen {
+    let chosen = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|columns| *columns > 0);
+    let measured = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    Screen { width: chosen.or_else(measured), has_colour: console::colors_enabled() }
+}
+
+/// Writes the rows on stdout, and the verdict with what it does not cover on stderr.
+fn stream(outcome: &Outcome, arguments: &DiffArguments, console: &Console) -> Result<()> {
+    console.end_progress();
+    let format = match arguments.format {
+        Format::Csv if io::stdout().is_terminal() => Records::CsvOnTerminal,
+        Format::Csv => Records::Csv,
+        _ => Records::JsonLines,
+    };
+    if let Some(rows) = outcome.rows_with_values() {
+        let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        match records::write(&outcome.plan, rows, format, arguments.limit.unwrap_or(usize::MAX), &mut out) {
+            // A reader such as `head` has all that it wants, and the exit code still tells of drift.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && !outcome.summary.is_match => {}
+            written => written.map_err(|error| Error::Connector(format!("The rows cannot be written: {error}.")))?,
+        }
+    }
+    let verdict = if outcome.summary.is_match { "Match" } else { "Drift" };
+    console.note(&format!("{verdict}: {}.", shown::counts(&outcome.summary)));
+    let notes = [outcome.summary.structure_lines(), outcome.coverage.lines()].concat();
+    notes.iter().for_each(|line| console.note(line));
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Finds a key for two sides: a table's constraint, or columns that the rows show to be unique.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::base::control::Control;
+use crate::base::error::{Error, Result};
+use crate::base::pair::Pair;
+use crate::base::prose::counted;
+use crate::base::threads::on_both;
+use crate::config::Comparison;
+use crate::findings::Detail;
+use crate::pipeline::{self, Description};
+use crate::plan::{Input, Plan, folded};
+use crate::sides::Job;
+use crate::sources::db::Pool;
+use crate::table::types::Type;
+
+/// How many columns are tried alone as the key. Each try reads the candidate's columns on both sides.
+const MOST_SINGLE_TRIES: usize = 12;
+/// How many of the likeliest columns are then tried in twos.
+const MOST_PAIRED_COLUMNS: usize = 6;
+const CONSTRAINT: &str = "a constraint of the table";
+
+pub struct FoundKey {
+    pub columns: Vec<String>,
+    /// What speaks for it, as the end of a sentence.
+    pub basis: String,
+}
+
+/// The first constraint of either table that names no ignored column. A comparison checks that it holds on both sides.
+pub fn constrained_key(keyless: &Comparison, ignored: &[String], control: &Control) -> Result<Option<FoundKey>> {
+    let is_ignored = |name: &String| ignored.iter().any(|ignored| folded(ignored) == folded(name));
+    let mut keys = constraints(&describe(keyless, control)?).into_iter();
+    let key = keys.find(|key| !key.iter().any(is_ignored));
+    Ok(key.map(|columns| FoundKey { columns, basis: CONSTRAINT.into() }))
+}
+
+fn describe(keyless: &Comparison, control: &Control) -> Result<Pair<Description>> {
+    let control = &control.child();
+    on_both(Pair::new((), ()), control, |side, ()| pipeline::describe(keyless, side, control))
+}
+
+/// The columns by their folded names. Of two alike names, the first stays.
+fn by_name(columns: &[Input]) -> HashMap<String, &Input> {
+    columns.iter().rev().map(|column| (folded(&column.name), column)).collect()
+}
+
+/// Both tables' constraints, by the target's names. A loader may give the target a key of its own, so each must name
+/// only columns that both sides have.
+fn constraints(described: &Pair<Description>) -> Vec<Vec<String>> {
+    let targets = by_name(&described.target.columns);
+    let sources = HashSet::<_>::from_iter(described.source.columns.iter().map(|column| folded(&column.name)));
+    let in_both = |name: &String| {
+        let column = targets.get(&folded(name)).filter(|_| sources.contains(&folded(name)))?;
+        Some(column.name.clone())
+    };
+    let declared = described.source.unique_keys.iter().chain(&described.target.unique_keys);
+    declared.filter_map(|key| key.iter().map(in_both).collect()).collect()
+}
+
+/// The first of the likely keys that the rows bear out. `comparison` gives the comparison by a key.
+pub fn find_key(comparison: &dyn Fn(&[String]) -> Result<Comparison>, control: &Control) -> Result<Option<FoundKey>> {
+    let described = describe(&comparison(&[])?, control)?;
+    let declared = constraints(&described);
+    let targets = by_name(&described.target.columns);
+
+    let mut columns: Vec<&Input> =
+        described.source.columns.iter().filter_map(|own| targets.get(&folded(&own.name)).copied()).collect();
+    columns.retain(|column| {
+        column.stored.is_whole() || column.stored.is_instant() || matches!(column.stored, Type::Text | Type::Uuid)
+    });
+    let sounds_like_key =
+        |name: &str| ["id", "key", "code", "number", "_no"].iter().any(|end| folded(name).ends_with(end));
+    columns.sort_by_cached_key(|column| !sounds_like_key(&column.name));
+    let singles = columns.iter().take(MOST_SINGLE_TRIES).map(|column| vec![column.name.clone()]);
+    let few = &columns[..columns.len().min(MOST_PAIRED_COLUMNS)];
+    let pairs = (1..few.len()).flat_map(|b| (0..b).map(move |a| vec![few[a].name.clone(), few[b].name.clone()]));
+
+    let silent = &Control { observer: None, ..control.clone() };
+    let mut misfit = None;
+    let mut was_data_tried = false;
+    for key in declared.iter().cloned().chain(singles).chain(pairs) {
+        let is_declared = declared.contains(&key);
+        match shared_rows(&comparison(&key)?, silent).map_err(Error::flattened) {
+            Ok(_) if is_declared => {
+                return Ok(Some(FoundKey { columns: key, basis: format!("{CONSTRAINT}, and unique on both sides") }));
+            }
+            Ok((shared, fewest)) if shared * 2 > fewest => {
+                let basis =
+                    format!("a guess, as it is unique on both sides today and pairs {}", counted(shared, "row"));
+                return Ok(Some(FoundKey { columns: key, basis }));
+            }
+            Ok(_) | Err(Error::DataIntegrity(_)) => was_data_tried = true,
+            Err(error @ Error::Config(_)) => _ = misfit.get_or_insert(error),
+            Err(error) => return Err(error),
+        }
+    }
+    misfit.filter(|_| !was_data_tried).map_or(Ok(None), Err)
+}
+
+/// How many rows pair by the key, and the rows of the smaller side.
+fn shared_rows(comparison: &Comparison, control: &Control) -> Result<(u64, u64)> {
+    let pool = &Pool::default();
+    let summary = pipeline::reading_where_faster(Job::new(comparison, Detail::Counts, control, pool), |job| {
+        let (mut sides, plan) = pipeline::open(job)?;
+        Ok(pipeline::compare(&mut sides, Plan { keys: plan.keys, ..Plan::default() }, job)?.summary)
+    })?;
+    Ok((summary.total_rows_source - summary.removed_count, summary.total_rows_source.min(summary.total_rows_target)))
+}

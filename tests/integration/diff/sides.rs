@@ -1,0 +1,94 @@
+//! Sides that are typed on the command line, for `diff` and for `run`.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::{diff, files, records};
+use crate::support::Engine::{self, *};
+use crate::support::{Finished, Lab};
+
+#[test]
+fn a_constraint_is_the_key_of_two_tables() {
+    if !Engine::SERVERS.into_iter().all(Engine::is_available) {
+        return;
+    }
+    let lab = Lab::new();
+    lab.execute(
+        Postgres,
+        "CREATE TABLE t (n INT, code INT PRIMARY KEY, at INT); INSERT INTO t VALUES (1, 1, 0), (2, 2, 0), (3, 3, 0)",
+    );
+    lab.execute(Mysql, "CREATE TABLE u (n INT, code INT, at INT); INSERT INTO u VALUES (1, 1, 1), (9, 2, 1)");
+    let [source, target] = [Postgres, Mysql].map(|engine| lab.uri(engine));
+    let sides = [source.as_str(), target.as_str(), "--table", "t", "--target-table", "u", "--ignore", "at"];
+
+    let shown = diff(&lab, &sides);
+    assert!(shown.code == 1 && shown.stdout.contains("1 changed, 0 added, 1 removed"), "{shown:?}");
+    assert!(shown.stderr.contains("Key: 'code', a constraint"), "{shown:?}");
+    for password in [&source, &target].into_iter().filter_map(|uri| uri.password()) {
+        assert!(!shown.stdout.contains(password) && !shown.stderr.contains(password));
+    }
+    let run = |more: &[&str]| lab.veridelta(&[&["run", "--json"], &sides[..], more].concat());
+    assert_eq!(run(&[]).counts(), [0, 1, 1]);
+    assert_eq!(run(&["--where", "code < 3"]).counts(), [0, 0, 1]);
+    assert_eq!(run(&["--key", "n"]).counts(), [1, 2, 0]);
+    assert!(lab.list("").is_empty());
+}
+
+#[test]
+fn diff_finds_the_key_of_files_and_run_does_not_guess() {
+    let lab = files("name,id\na,1\nb,2\n", "name,id\na,1\nc,2\n");
+    let shown = diff(&lab, &["a.csv", "b.csv"]);
+    assert!(shown.stderr.contains("Key: 'id', a guess") && shown.stdout.contains("1 changed"), "{shown:?}");
+    assert_eq!(lab.veridelta(&["run", "a.csv", "b.csv", "--json"]).counts(), [1, 1, 0]);
+}
+
+#[test]
+fn a_typed_path_is_taken_as_it_is() {
+    let lab = files("id,v\n1,a\n", "id,v\n1,a\n");
+    lab.write("${HOME}.csv", "id,v\n1,b\n");
+    assert_eq!(records(&lab, &["a.csv", "${HOME}.csv"]).len(), 1);
+}
+
+#[test]
+fn a_flag_that_would_do_nothing_is_refused() {
+    let lab = files("id,v\n1,a\n", "id,v\n1,b\n");
+    for command in ["diff", "run"] {
+        for (flag, value, cause) in [("--table", "t", "neither side"), ("--target-table", "t", "no database")] {
+            let run = lab.veridelta(&[command, "a.csv", "b.csv", flag, value]);
+            assert!(run.code == 3 && run.stderr.contains(cause), "{run:?}");
+        }
+        let emptied = lab.veridelta(&[command, "a.csv", "b.csv", "-k", "id", "--where", "id > 5"]);
+        assert!(emptied.code == 3 && emptied.stderr.contains("nothing was compared"), "{emptied:?}");
+        assert_eq!(lab.veridelta(&[command, "-c", "x.yaml", "--ignore", "v"]).code, 2);
+    }
+}
+
+#[test]
+fn a_pipe_is_not_used_up_by_the_search_for_a_key() {
+    let lab = files("id,v\n1,a\n", "");
+    let piped = lab.command(&["diff", "a.csv", "/dev/stdin"]).stdin(Stdio::piped()).output().unwrap();
+    let run = Finished::from(piped);
+    assert!(run.code == 3 && run.stderr.contains("pipe") && run.stderr.contains("--key"), "{run:?}");
+}
+
+#[test]
+fn a_database_that_has_no_driver_is_not_taken_for_a_bucket() {
+    let lab = files("id\n1\n", "id\n1\n");
+    for command in ["init", "diff", "run"] {
+        let run = lab.veridelta(&[command, "oracle://scott:tiger@127.0.0.1/orcl", "a.csv", "--table", "t"]);
+        assert!(run.code == 3 && run.stderr.contains("oracle://") && run.stderr.contains("Trino"), "{run:?}");
+        assert!(!run.stderr.contains("s3") && !run.stderr.contains("tiger"), "{run:?}");
+    }
+}
+
+#[test]
+fn diff_writes_none_of_a_configurations_outputs() {
+    let lab = Lab::drifting(Sqlite);
+    let results = lab.side(Sqlite, "results");
+    lab.write("veridelta.yaml", lab.config([Sqlite; 2], json!({"output_path": "out", "results": results})).to_string());
+    let before = std::fs::read(lab.path("lab.sqlite")).unwrap();
+    assert_eq!(diff(&lab, &[]).code, 1);
+    assert_eq!(lab.list(""), ["lab.sqlite", "veridelta.yaml"]);
+    assert!(before == std::fs::read(lab.path("lab.sqlite")).unwrap());
+}
