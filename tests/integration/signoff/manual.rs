@@ -14,7 +14,7 @@ fn the_page_leads_from_init_to_a_green_report() {
     let lab = Lab::new();
     lab.execute(Mysql, include_str!("../../../examples/signoff/old.sql"));
     lab.execute(Postgres, include_str!("../../../examples/signoff/new.sql"));
-    let page = include_str!("../../../docs/signing-off.md").split("\n## ").next().unwrap().replace("\n   ", "\n");
+    let page = include_str!("../../../docs/signing-off.md").split("\n## ").next().unwrap().replace("\n    ", "\n");
     let page = page
         .replace("schema shop", &format!("schema {}", lab.name))
         .replace(".shop.sql", &format!(".{}.sql", lab.name))
