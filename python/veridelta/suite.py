@@ -28,6 +28,7 @@ class SuiteComparison(Model):
     error: dict[str, Any] | None
     only_in: Literal["source", "target"] | None
     model: Literal["new", "removed", "unbuilt"] | None = None
+    retyped: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     coverage: dict[str, Any] | None = None
     carried_from: dict[str, str] | None = None
@@ -51,6 +52,7 @@ class SuiteResult(Model):
     matched_count: int
     drifted_count: int
     failed_count: int
+    new_count: int = 0
     comparisons: list[SuiteComparison]
     left_out: dict[str, list[str]]
     text: str = field(repr=False)

@@ -1,8 +1,11 @@
 //! Fills in the Jinja templates that lay out SQL statements, HTML pages and XML.
 
+use std::sync::LazyLock;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Output, State, UndefinedBehavior, Value};
+use regex::Regex;
 
 use super::error::{Error, Result};
 
@@ -18,7 +21,7 @@ pub enum Escaping {
 /// A set of templates that can include one another by name. Each is parsed when it is first used.
 ///
 /// A line that holds only a `{% ... %}` tag leaves nothing behind. A null prints as nothing, and a name that the
-/// context lacks is an error.
+/// context lacks is an error. The filter `prose` makes HTML of a message.
 pub struct Templates(Environment<'static>);
 
 impl Templates {
@@ -35,6 +38,7 @@ impl Templates {
         environment.set_formatter(move |out: &mut Output, _: &mut State, value: &Value| {
             Ok(write_value(out, value, escaping)?)
         });
+        environment.add_filter("prose", |text: &str| Value::from_safe_string(prose_as_html(text)));
         environment.set_loader(move |wanted| Ok(texts.iter().find(|(name, _)| *name == wanted).map(|(_, text)| *text)));
         Self(environment)
     }
@@ -51,6 +55,21 @@ fn write_value(out: &mut Output, value: &Value, escaping: Escaping) -> std::fmt:
         Escaping::Markup if !value.is_safe() => out.write_str(&escape_markup(&value.to_string())),
         _ => write!(out, "{value}"),
     }
+}
+
+/// A message as HTML, with each setting that it has between backticks as code. A name or a value between single quotes
+/// keeps any backticks of its own.
+fn prose_as_html(text: &str) -> String {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\B'[^']*'|`(?<code>[^`]+)`").expect("a valid pattern"));
+    let mut html = String::new();
+    let mut done = 0;
+    for code in QUOTED.captures_iter(text).filter_map(|found| found.name("code")) {
+        html += &escape_markup(&text[done..code.start() - 1]);
+        html += &format!("<code>{}</code>", escape_markup(code.as_str()));
+        done = code.end() + 1;
+    }
+    html + &escape_markup(&text[done..])
 }
 
 /// Makes text safe in an element or an attribute of HTML or XML.

@@ -1,22 +1,23 @@
 //! `veridelta suggest` and `veridelta crosswalk`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments};
 use super::console::Console;
-use super::selection::SelectArguments;
+use super::selection::{Incomparable, SelectArguments, Selected, selected};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::prose::listed;
 use crate::commands::advice::{
     self, Fields, crosswalk::Thresholds, entries_yaml, rules_yaml, suggest::DEFAULT_MAX_SHARE,
 };
-use crate::commands::suite::{Entries, NO_SUITE, of_its_own};
-use crate::config::{self, Comparison, Config, ScopeFlags, Suite};
-use crate::sources::db::Pool;
+use crate::commands::suite::of_its_own;
+use crate::config::{self, Comparison, DbtFlags, ScopeFlags};
+use crate::output::finished::Obstacle;
 
 #[derive(Args)]
 pub struct SuggestArguments {
@@ -32,6 +33,8 @@ pub struct SuggestArguments {
     pub memory: MemoryArguments,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    dbt: DbtFlags,
 }
 
 #[derive(Args)]
@@ -54,6 +57,8 @@ pub struct CrosswalkArguments {
     pub memory: MemoryArguments,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    dbt: DbtFlags,
 }
 
 /// A parser for a flag whose value is above `floor` and at most 1.
@@ -115,7 +120,8 @@ pub fn suggest(arguments: &SuggestArguments, console: &Console, control: &Contro
             Some(found) => Study::Proposals(found),
         })
     };
-    advise((&arguments.config, &arguments.names.select), &arguments.common, console, control, study)
+    let selected = selected(&arguments.config, &arguments.names, &arguments.dbt, &ScopeFlags::default(), control)?;
+    advise(selected, &arguments.common, console, control, study)
 }
 
 pub fn crosswalk(arguments: &CrosswalkArguments, console: &Console, control: &Control) -> Result<()> {
@@ -129,29 +135,22 @@ pub fn crosswalk(arguments: &CrosswalkArguments, console: &Console, control: &Co
             Study::Proposals(found)
         })
     };
-    advise((&arguments.config, &arguments.names.select), &arguments.common, console, control, study)
+    let selected = selected(&arguments.config, &arguments.names, &arguments.dbt, &ScopeFlags::default(), control)?;
+    advise(selected, &arguments.common, console, control, study)
 }
 
 /// Studies the file's comparison, or each of its suite's, and prints the proposals.
 fn advise<T: Proposed>(
-    (path, selected): (&Path, &[String]),
+    mut selected: Selected,
     common: &Common,
     console: &Console,
     control: &Control,
     study: impl Fn(&Comparison, &Control) -> Result<Study<T>>,
 ) -> Result<()> {
-    let text = config::read_file(path)?;
-    if config::is_suite(&text) {
-        let flags = ScopeFlags::default();
-        let name = path.display().to_string();
-        let suite = Suite::read(&text, &flags, Default::default()).checked(&name, &flags)?;
-        let entries = Entries::of(&suite, selected, true, control, &Pool::default())?;
-        return advise_suite(&entries, common, console, control, study);
-    } else if !selected.is_empty() {
-        return Err(Error::Config(NO_SUITE.into()));
+    if selected.is_suite {
+        return advise_suite(selected, common, console, control, study);
     }
-    let config: Config = config::read(&text, Default::default()).into_config(&path.display().to_string())?;
-    let found = match study(&config.comparison()?, control)? {
+    let found = match study(&selected.comparisons.remove(0)?, control)? {
         Study::Proposals(found) => found,
         Study::Nothing(why) => {
             console.note(why);
@@ -176,7 +175,7 @@ fn advise<T: Proposed>(
 
 /// Studies each selected comparison of a suite. One that cannot be studied does not stop the rest.
 fn advise_suite<T: Proposed>(
-    entries: &Entries,
+    Selected { comparisons, left_out, .. }: Selected,
     common: &Common,
     console: &Console,
     control: &Control,
@@ -184,7 +183,20 @@ fn advise_suite<T: Proposed>(
 ) -> Result<()> {
     let mut all = Vec::new();
     let mut failed = Vec::new();
-    for comparison in entries.selected.iter().filter(|entry| entry.obstacle.is_none()).map(|entry| &entry.comparison) {
+    left_out.lines().iter().for_each(|line| console.note(line));
+    for comparison in &comparisons {
+        let comparison = match comparison {
+            Ok(comparison) => comparison,
+            Err(Incomparable { name, obstacle: obstacle @ Obstacle::Unbuilt(_) }) => {
+                console.say(&format!("error: {name}: {obstacle}"));
+                failed.push((name, Error::Config(obstacle.to_string())));
+                continue;
+            }
+            Err(Incomparable { name, obstacle }) => {
+                console.note(&format!("{name}: {obstacle}"));
+                continue;
+            }
+        };
         let name = &comparison.name;
         if !advice::has_rows_to_study(comparison) {
             console.note(&format!("{name}: It has no key to pair differing rows by, so it is not studied."));
@@ -205,9 +217,9 @@ fn advise_suite<T: Proposed>(
         }
     }
     if !common.json && !all.is_empty() {
-        console.print(&entries_yaml(
-            all.iter().map(|(comparison, found)| (*comparison, found.iter().map(T::rule).collect())),
-        )?)?;
+        let rules = all.iter().map(|(comparison, found)| (*comparison, found.iter().map(T::rule).collect()));
+        let is_of_models = all.iter().any(|(comparison, _)| comparison.model.is_some());
+        console.print(&if is_of_models { properties_yaml(rules)? } else { entries_yaml(rules)? })?;
     }
     if let Some((_, error)) = failed.first() {
         let names = listed(failed.iter().map(|(name, _)| name));
@@ -217,4 +229,25 @@ fn advise_suite<T: Proposed>(
         .iter()
         .flat_map(|(comparison, found)| found.iter().map(|proposal| Named { comparison: &comparison.name, proposal }));
     if common.json { console.print_json(&Vec::from_iter(named)) } else { Ok(()) }
+}
+
+/// Entries for a dbt project's YAML files. Each rule is its column's `meta`, which comes before the model's own rules.
+fn properties_yaml<'a>(all: impl Iterator<Item = (&'a Comparison, Vec<&'a Fields>)>) -> Result<String> {
+    let column = |rule: &Fields| {
+        let mut settings = rule.clone();
+        settings.retain(|name, value| !value.is_null() && (name != "ignore" || *value == true));
+        // A rule that renames keeps the source's name for its column.
+        let name = match rule.get("rename_to").filter(|name| !name.is_null()) {
+            Some(name) => name.clone(),
+            None => settings.shift_remove("column_names").unwrap_or_default()[0].clone(),
+        };
+        json!({"name": name, "config": {"meta": {"veridelta": settings}}})
+    };
+    let mut sections = indexmap::IndexMap::<String, Vec<Value>>::new();
+    for (comparison, rules) in all {
+        let Some(model) = &comparison.model else { continue };
+        let entry = json!({"name": model.own_name, "columns": Vec::from_iter(rules.into_iter().map(column))});
+        sections.entry(format!("{}s", model.kind)).or_default().push(entry);
+    }
+    config::to_yaml(&sections)
 }

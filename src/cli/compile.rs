@@ -7,7 +7,6 @@ use super::console::Console;
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::commands::dbt::{self, Macro};
-use crate::commands::suite::NO_SUITE;
 use crate::config::{self, Config, Suite};
 use crate::strategy::pushdown::standalone;
 
@@ -19,17 +18,17 @@ pub fn sql(arguments: &SqlArguments, console: &Console, control: &Control) -> Re
 
 pub fn dbt(arguments: &DbtArguments, console: &Console, control: &Control) -> Result<()> {
     let project = &arguments.project_dir;
-    let patterns = &arguments.names.select;
+    let names = &arguments.names;
     let is_suite = config::is_suite(&config::read_file(&arguments.config)?);
     let macros = match (is_suite, arguments.name.as_deref()) {
         (true, Some(_)) => {
             return Err(Error::Config("A suite's macros have their comparisons' names. Remove --name.".into()));
         }
         (true, None) => {
-            dbt::write_macros(&Suite::load(&arguments.config, &Default::default())?, patterns, project, control)?
+            dbt::write_macros(&Suite::load(&arguments.config, &Default::default())?, names, project, control)?
         }
-        (false, _) if !patterns.is_empty() => return Err(Error::Config(NO_SUITE.into())),
         (false, name) => {
+            names.check_is_unused()?;
             vec![dbt::write_macro(&Config::load(&arguments.config)?.comparison()?, project, name, control)?]
         }
     };

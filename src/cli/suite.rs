@@ -23,7 +23,7 @@ use crate::output::results_table::Run;
 use crate::output::run_report::Verdict;
 use crate::output::suite::{self as outputs, LeftOut, Overview, SuiteReport};
 use crate::output::{Destinations, Staging, discrepancies};
-use crate::sources::db::Pool;
+use crate::sources::db::{Pool, Probe};
 
 #[derive(Args)]
 pub struct SuiteArguments {
@@ -47,6 +47,9 @@ pub struct SuiteArguments {
     /// Write a Markdown summary.
     #[arg(long, value_name = "PATH")]
     pub markdown: Option<PathBuf>,
+    /// The most changed values of each comparison in that summary, lowest keys first.
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub markdown_max_rows: usize,
     /// Write an HTML index, and each comparison's report in a folder beside it.
     #[arg(long, value_name = "PATH")]
     pub html: Option<PathBuf>,
@@ -197,6 +200,8 @@ fn asked(arguments: &SuiteArguments) -> Asked<'_> {
         repairs: arguments.repair_sql.as_deref().map(|folder| (folder, arguments.repair.request())),
         suite_name: suite.file_stem().unwrap_or_default().to_string_lossy().into(),
         hints: !arguments.common.quiet,
+        markdown_values: arguments.markdown.as_ref().map(|_| arguments.markdown_max_rows),
+        excluded: &arguments.names.exclude,
         suite_id: short_hash(&suite.to_string_lossy()),
     }
 }
@@ -211,7 +216,7 @@ fn of_file(arguments: &SuiteArguments, discovers: bool, control: &Control, pool:
             discovery.schemas.target.join(".")
         )));
     }
-    Entries::of(&suite, &arguments.names.select, discovers, control, pool)
+    Entries::of_suite(&suite, &arguments.names, discovers, control, pool)
 }
 
 /// Runs the comparisons, and puts what became of them in `done`. An error is one that stopped the suite as a whole.
@@ -237,8 +242,9 @@ fn compare(
     let (Entries { all, selected, left_out }, read) = match arguments.dbt.project(&arguments.scope)? {
         Some(project) => {
             done.name.clone_from(&project.name);
-            let how = (&arguments.scope, connects);
-            (Entries::of_models(&project, &arguments.names.select, how, control, &pool)?, project.files)
+            let probe = if scan.is_some() { Probe::Catalog } else { Probe::Values };
+            let how = (&arguments.scope, connects.then_some(probe));
+            (Entries::of_models(&project, &arguments.names, how, control, &pool)?, project.files)
         }
         None => (of_file(arguments, connects, control, &pool)?, vec![arguments.config.clone()]),
     };

@@ -11,6 +11,7 @@ use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::prose::{counted, printable};
 use crate::commands::validate::{self, Finding, Scope, Severity};
+use crate::config::DbtFlags;
 
 #[derive(Args)]
 pub struct ValidateArguments {
@@ -21,18 +22,23 @@ pub struct ValidateArguments {
     #[arg(long)]
     pub schemas: bool,
     /// Read an unset ${NAME} as the text NAME, with a warning.
-    #[arg(long)]
+    #[arg(long, conflicts_with = "dbt_project")]
     pub allow_missing_env: bool,
     #[command(flatten)]
     pub names: SelectArguments,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub dbt: DbtFlags,
 }
 
 /// Prints the findings, and says whether the configuration has no error.
 pub fn validate(arguments: &ValidateArguments, console: &Console, control: &Control) -> Result<bool> {
     let scope = Scope { connects: arguments.schemas, allows_missing_variables: arguments.allow_missing_env };
-    let found = validate::validate(&arguments.config, scope, &arguments.names.select, control)?;
+    let found = match &arguments.dbt.dbt_project {
+        Some(folder) => validate::validate_models(folder, &arguments.dbt, scope, &arguments.names, control)?,
+        None => validate::validate(&arguments.config, scope, &arguments.names, control)?,
+    };
     let print_line = |finding: &Finding| {
         let label = if finding.severity == Severity::Error { "error" } else { "warning" };
         console.print(&format!("{label}: {}", printable(&finding.message)))

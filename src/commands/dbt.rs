@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::suite::{Entries, of_its_own};
+use super::suite::{Entries, SelectArguments, of_its_own};
 use crate::base::control::{Control, Event};
 use crate::base::error::{Error, Result};
 use crate::config::{self, Comparison, Suite};
@@ -25,16 +25,16 @@ pub fn write_macro(comparison: &Comparison, project: &Path, name: Option<&str>, 
 }
 
 /// Writes a macro for each selected comparison. If one cannot be written, none is.
-pub fn write_macros(suite: &Suite, patterns: &[String], project: &Path, control: &Control) -> Result<Vec<Macro>> {
+pub fn write_macros(suite: &Suite, names: &SelectArguments, project: &Path, control: &Control) -> Result<Vec<Macro>> {
     let mut staging = Staging::default();
     let mut macros = Vec::<Macro>::new();
-    let entries = Entries::of(suite, patterns, true, control, &Pool::default())?;
+    let entries = Entries::of_suite(suite, names, true, control, &Pool::default())?;
     entries.left_out.lines().iter().for_each(|line| control.tell(Event::Warning(line)));
     for entry in entries.selected {
         let name = &entry.comparison.name;
         let within = |error: Error| error.after(&format!("No macro was written, because of '{name}'."));
         if let Some(obstacle) = entry.obstacle {
-            return Err(within(Error::Config(format!("{obstacle} Leave it out with `exclude` or --select."))));
+            return Err(within(Error::Config(format!("{obstacle} Leave it out with `exclude` or --exclude."))));
         }
         let own = Macro::new(name, project).map_err(within)?;
         let is_twin = |other: &&super::suite::SuiteEntry| {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use polars::prelude::DataFrame;
 use serde_json::json;
 
+use super::dbt::ModelFacts;
 use super::files::FileSide;
 use super::hash::config_hash;
 use super::location::{Location, SqlSide};
@@ -34,6 +35,8 @@ pub struct Comparison {
     pub fetch_undecided: u64,
     pub statement_timeout: Option<Duration>,
     pub outputs: Outputs,
+    /// Set where the sides are a dbt model, before and after a change.
+    pub model: Option<ModelFacts>,
     /// Changes with any setting but a secret.
     pub config_hash: String,
     pub(crate) with_variables: Vec<(Secret, String)>,
@@ -153,9 +156,15 @@ impl Comparison {
                 top_columns: settings.report_top_columns_limit.unwrap_or(5) as usize,
                 preview_rows: settings.pushdown_sample_rows as usize,
             },
+            model: None,
             config_hash: config_hash(settings),
             with_variables: settings.with_variables.clone(),
         })
+    }
+
+    /// A sentence for each column of a dbt model whose type changed its family. Any of them fails the comparison.
+    pub fn retyped_columns(&self) -> &[String] {
+        self.model.as_ref().and_then(|model| model.retyped.as_deref()).unwrap_or_default()
     }
 
     /// A side's SQL with its variables by name, since any of them may be a secret.

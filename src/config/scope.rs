@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::combinations::refused_setting;
+use super::files::Files;
+use super::location::Location;
 use super::scalars::{Fraction, Span, Tries, WrittenBound};
 use super::settings::Settings;
 use super::structure::StructureSetting;
@@ -42,6 +44,9 @@ pub struct RecheckSettings {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Scope")]
 pub struct ScopeFlags {
+    /// Compare only the rows for which this SQL is true, on both sides. A side's own `where` still applies.
+    #[arg(long = "where", value_name = "SQL", value_parser = condition)]
+    filter: Option<String>,
     /// Where the configuration's `window` starts: a date, a timestamp, a number, or such as '1d ago'.
     #[arg(long, value_name = "BOUND", allow_negative_numbers = true)]
     since: Option<Bound>,
@@ -198,9 +203,36 @@ fn fraction(text: &str) -> Result<f64, String> {
     Fraction::check(text.parse().unwrap_or(f64::NAN))
 }
 
+fn condition(text: &str) -> Result<String, &'static str> {
+    Some(text.trim()).filter(|text| !text.is_empty()).map(String::from).ok_or("The filter is empty.")
+}
+
+/// Narrows a side to the rows that pass both its own filter and this one.
+fn add_filter(side: &mut Location, condition: &str) {
+    let filter = match side {
+        Location::Sql(side) => &mut side.relation.filter,
+        Location::Files(Files::Plain(side)) => &mut side.r#where,
+        Location::Files(Files::Delta(side)) => &mut side.r#where,
+        Location::Files(Files::Iceberg(side)) => &mut side.r#where,
+    };
+    *filter = Some(match filter.take() {
+        // Each has lines of its own, since it may end in a comment.
+        Some(own) => format!("(\n{own}\n) AND (\n{condition}\n)"),
+        None => condition.to_owned(),
+    });
+}
+
 impl ScopeFlags {
+    pub(super) fn has_filter(&self) -> bool {
+        self.filter.is_some()
+    }
+
     /// A bound is left out where there is no window, which `check_windows` reports.
     pub fn apply(&self, settings: &mut Settings) -> Result<()> {
+        if let Some(condition) = &self.filter {
+            let sides = [&mut settings.source, &mut settings.target].into_iter().flatten();
+            sides.for_each(|side| add_filter(&mut side.location, condition));
+        }
         if !self.by.is_empty() {
             settings.segments.clone_from(&self.by);
         }

@@ -53,6 +53,9 @@ pub struct Summary {
     /// There only with `structure`: what the target lost, what could not be compared, and what it gained.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub structure: Option<Vec<StructureFinding>>,
+    /// For a dbt model, a sentence for each column whose type changed its family.
+    #[serde(skip)]
+    pub(crate) retyped: Vec<String>,
 }
 
 /// What a summary is made from.
@@ -78,7 +81,8 @@ impl Counts {
 impl Summary {
     pub(crate) fn new(tally: Counts, scope: Option<Scope>, caveats: &[String], comparison: &Comparison) -> Self {
         let total_mismatches = tally.unpaired.source + tally.unpaired.target + tally.changed;
-        let has_columns = comparison.passing.failing_side(&tally.lone_columns).is_none();
+        let retyped = comparison.retyped_columns().to_vec();
+        let has_columns = comparison.passing.failing_side(&tally.lone_columns).is_none() && retyped.is_empty();
         let mismatch_ratio = total_mismatches as f64 / tally.rows.source.max(1) as f64;
         let rate: f64 = format!("{:.2}", (1.0 - mismatch_ratio).max(0.0) * 100.0).parse().unwrap_or(0.0);
         let summary = Self {
@@ -99,6 +103,7 @@ impl Summary {
             scope,
             segments: Vec::new(),
             structure: None,
+            retyped,
         };
         summary.with_report(caveats, comparison)
     }
@@ -135,6 +140,7 @@ impl Summary {
 
     fn with_report(self, caveats: &[String], comparison: &Comparison) -> Self {
         let mut report_summary = self.report(self.status(true), comparison.outputs.top_columns);
+        report_summary += &section("Types", &self.retyped);
         report_summary += &section("Structure", &self.structure_lines());
         for caveat in caveats {
             report_summary = format!("{}\n\nNot covered: {}\n", report_summary.trim_end(), printable(caveat));

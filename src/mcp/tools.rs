@@ -94,7 +94,7 @@ fn validate_config(call: &mut Call, arguments: ValidateArguments) -> Result<Vali
     let path = call.permissions.config_path(&arguments.path)?;
     let scope = Scope { connects: arguments.schemas, allows_missing_variables: arguments.allow_missing_env };
     if !path.is_file() {
-        return validate::validate(&path, scope, &[], &call.control);
+        return validate::validate(&path, scope, &Default::default(), &call.control);
     }
     let reading = call.read(&path, scope.leniency())?;
     if let Some(settings) = reading.settings.as_ref().filter(|_| scope.connects && reading.problems.is_empty()) {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::markdown;
 use super::results_table::Pending;
 use super::run_report::Verdict;
 use crate::base::error::{Error, Result};
@@ -65,7 +66,7 @@ impl std::fmt::Display for Obstacle {
             Self::NewModel => "This model is new, so there is nothing to compare it with.",
             Self::RemovedModel => "This model was removed.",
             Self::Unbuilt(Unbuilt::In(Side::Target)) => {
-                "This model is unbuilt: its relation does not exist. Build it, or leave it out with --modified or --select."
+                "This model is unbuilt: its relation does not exist. Build it, or leave it out with --modified or --exclude."
             }
             Self::Unbuilt(Unbuilt::In(Side::Source)) => {
                 "This model is unbuilt in the state: that relation does not exist. If production is on another \
@@ -112,6 +113,22 @@ pub struct EarlierRun {
     pub started_at: String,
 }
 
+/// What a suite's Markdown summary shows of one comparison, below the table.
+pub struct Excerpt {
+    pub hints: Vec<String>,
+    /// The table of changed values, in Markdown. It is empty unless they were asked for.
+    pub values: String,
+}
+
+impl Excerpt {
+    /// The hints, and up to so many changed values. With none of those, no hint holds a value either.
+    pub fn of(outcome: &Outcome, most_values: usize) -> Result<Self> {
+        // One comparison must leave room for others.
+        let values = markdown::values(outcome, most_values, markdown::MOST_BYTES / 4)?;
+        Ok(Self { hints: outcome.hints.lines(most_values > 0), values })
+    }
+}
+
 /// Everything that the outputs say of one comparison. It is filled in as the comparison runs.
 #[derive(Default)]
 pub struct Finished {
@@ -136,6 +153,7 @@ pub struct Finished {
     pub repair: Option<Draft>,
     // These are there only where they were asked for.
     pub hints: Vec<String>,
+    pub excerpt: Option<Excerpt>,
     pub metrics: Option<String>,
     pub outcome: Option<Outcome>,
 }
@@ -170,11 +188,21 @@ impl Finished {
         self.comparison.as_ref().map_or("suite", |comparison| &comparison.name)
     }
 
+    /// Whether it is a new dbt model, which is neither a match nor a fault.
+    pub fn is_new(&self) -> bool {
+        self.obstacle == Some(Obstacle::NewModel) && self.error.is_none()
+    }
+
+    /// A sentence for each column of a dbt model whose type changed its family.
+    pub fn retyped_columns(&self) -> &[String] {
+        self.comparison.as_ref().map(Comparison::retyped_columns).unwrap_or_default()
+    }
+
     pub fn verdict(&self) -> Verdict {
         match (&self.error, &self.summary, self.obstacle) {
             (Some(_), ..) => Verdict::Failed,
             (_, Some(summary), _) if summary.is_match => Verdict::Match,
-            (_, None, None) => Verdict::Planned,
+            (_, None, None | Some(Obstacle::NewModel)) => Verdict::Planned,
             _ => Verdict::Drift,
         }
     }
@@ -184,10 +212,10 @@ impl Finished {
         self.error.as_ref().map(Error::to_string).or(self.obstacle.as_ref().map(Obstacle::to_string))
     }
 
-    /// The remark, or else what the counts do not cover.
+    /// The remark, or else what the counts do not show.
     pub fn note(&self) -> Option<String> {
-        let caveats = self.trace.facts().caveats.join(" ");
-        self.remark().or((!caveats.is_empty()).then_some(caveats))
+        let unshown = [self.retyped_columns(), &self.trace.facts().caveats].concat().join(" ");
+        self.remark().or((!unshown.is_empty()).then_some(unshown))
     }
 
     /// The further notes, less the one on structure that a suite gives once for all its comparisons.

@@ -28,7 +28,11 @@ pub fn render(outcome: &Outcome, top_columns: usize, most_values: usize) -> Resu
         let counts = counts(outcome, top_columns > 0, listed);
         let comment = comment(outcome, top_columns > 0, listed)?;
         match (MOST_BYTES - SPARE_BYTES).checked_sub(counts.len() + comment.len()) {
-            Some(room) => return Ok(counts + &values(outcome, most_values, room)? + &comment),
+            Some(room) => {
+                let values = values(outcome, most_values, room)?;
+                let heading = if values.is_empty() { "" } else { "\n#### Changed values\n\n" };
+                return Ok(counts + heading + &values + &comment);
+            }
             None if listed == 0 => return Ok(counts + &comment),
             None => listed = listed * 9 / 10,
         }
@@ -129,13 +133,13 @@ fn comment(outcome: &Outcome, lists_columns: bool, listed: usize) -> Result<Stri
     Ok(format!("\n<!-- veridelta-summary {}\n{json}\n-->\n", schema_url("run")))
 }
 
-/// The table of differing values, in at most `room` bytes besides its heading and last line.
-fn values(outcome: &Outcome, most: usize, room: usize) -> Result<String> {
+/// The table of differing values, in at most `room` bytes besides its last line.
+pub fn values(outcome: &Outcome, most: usize, room: usize) -> Result<String> {
     let total: u64 = outcome.summary.column_mismatches.values().sum();
     if most == 0 || total == 0 {
         return Ok(String::new());
     }
-    let mut text = String::from("\n#### Changed values\n\n");
+    let mut text = String::new();
     let Some(set) = outcome.changed_values() else {
         return Ok(text + "_Set `pushdown_sample_rows` to list the values of a pushdown run._\n");
     };

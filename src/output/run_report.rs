@@ -74,7 +74,7 @@ pub enum Mode {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// A dry run found nothing wrong.
+    /// Nothing was compared, and nothing is wrong: this is a dry run, or a new dbt model.
     Planned,
     Match,
     Drift,
@@ -160,6 +160,8 @@ impl Finished {
     pub fn report(&self, run: &Run, mode: Mode, outputs: IndexMap<&'static str, String>) -> RunReport {
         let mut facts = self.trace.facts().clone();
         facts.warnings.extend(self.remark().filter(|_| self.error.is_none()));
+        // A result that was carried over has these among its warnings already.
+        facts.warnings.extend(self.retyped_columns().iter().filter(|_| self.carried_from.is_none()).cloned());
         let comparison = self.comparison.as_ref();
         let summary = self.summary.as_ref();
         let error = self.error.as_ref();

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::Asked;
+use super::selection::is_named;
 use crate::base::error::Result;
-use crate::base::prose::fits;
 use crate::commands::run::{Files, Page};
 use crate::config::Comparison;
 use crate::output::finished::{Finished, Written};
@@ -33,12 +33,9 @@ fn name_in(path: &Path, suffix: &str) -> Option<String> {
     Some(percent_decode_str(name).decode_utf8_lossy().into_owned())
 }
 
-/// What a folder holds under the name of a selected comparison, followed by `suffix`.
-fn selected_in(folder: &Path, suffix: &str, patterns: &[String]) -> Vec<PathBuf> {
-    let is_selected = |path: &PathBuf| {
-        let Some(name) = name_in(path, suffix) else { return false };
-        patterns.is_empty() || patterns.iter().any(|pattern| fits(pattern, &name))
-    };
+/// What a folder holds under a name that passes the test, followed by `suffix`.
+fn selected_in(folder: &Path, suffix: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let is_selected = |path: &PathBuf| name_in(path, suffix).is_some_and(|name| is_wanted(&name));
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_selected).collect()
 }
 
@@ -66,12 +63,14 @@ impl Asked<'_> {
         output_folders: &[PathBuf],
         inputs: &Destinations,
     ) -> Result<()> {
+        let is_selected =
+            |name: &str| (patterns.is_empty() || is_named(patterns, name)) && !is_named(self.excluded, name);
         let is_this_suite = |suite_id: Option<String>| suite_id.as_ref() == Some(&self.suite_id);
-        let pages = self.html.iter().flat_map(|(index, _)| selected_in(&pages_beside(index), ".html", patterns));
+        let pages = self.html.iter().flat_map(|(index, _)| selected_in(&pages_beside(index), ".html", is_selected));
         let pages =
             pages.filter(|page| name_in(page, ".html").is_some_and(|name| ownership::is_suite_page(page, &name)));
         pages.filter(|path| !inputs.is_taken(path)).try_for_each(|path| ownership::remove(&path))?;
-        for folder in output_folders.iter().flat_map(|folder| selected_in(folder, "", patterns)) {
+        for folder in output_folders.iter().flat_map(|folder| selected_in(folder, "", is_selected)) {
             if WrittenFiles::read(&folder).is_some_and(|written| is_this_suite(written.suite_id)) {
                 discrepancies::remove_earlier(&folder, inputs)?;
             }
@@ -87,7 +86,7 @@ impl Asked<'_> {
 
     /// Removes all of this suite's repairs, whichever comparisons are selected now. A script may hold any of them.
     pub fn remove_earlier_repairs(&self, inputs: &Destinations) -> Result<()> {
-        let repairs = self.repairs.iter().flat_map(|(folder, _)| selected_in(folder, ".sql", &[]));
+        let repairs = self.repairs.iter().flat_map(|(folder, _)| selected_in(folder, ".sql", |_| true));
         // A suite that is run from another folder has another id, and the same name.
         let stem = format!("{}.", self.repair_stem());
         let has_its_name = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&stem));

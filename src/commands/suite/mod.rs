@@ -8,26 +8,29 @@ mod files;
 mod models;
 mod repairs;
 mod resume;
+mod retyping;
+mod selection;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use self::files::file_name;
 pub use self::resume::Earlier;
+pub use self::selection::SelectArguments;
 use super::run::retry::through_lost_connections;
 use super::run::{self, Batch, Task, Wanted};
 use crate::base::control::{Control, Event};
 use crate::base::error::{Error, Result};
-use crate::base::prose::{fits, listed, short_hash};
+use crate::base::prose::short_hash;
 use crate::base::trace::Trace;
 use crate::config::{Comparison, LoadMode, Suite, SuiteTables};
 use crate::findings::baseline::Baseline;
-use crate::output::finished::{Finished, Obstacle};
+use crate::output::finished::{Excerpt, Finished, Obstacle};
 use crate::output::suite::LeftOut;
 use crate::repair::RepairRequest;
 use crate::sources::db::Pool;
 
-pub const NO_SUITE: &str = "--select picks among a suite's comparisons, and this file holds one.";
+const ALL_EXCLUDED: &str = "--exclude leaves nothing to compare.";
 
 /// One of a suite's comparisons, before it runs.
 #[derive(Clone)]
@@ -55,6 +58,10 @@ pub struct Asked<'a> {
     pub saved_baselines: Option<&'a Path>,
     pub repairs: Option<(&'a Path, RepairRequest)>,
     pub hints: bool,
+    /// A Markdown summary is to be written, with at most so many changed values of each comparison.
+    pub markdown_values: Option<usize>,
+    /// The values of `--exclude`.
+    pub excluded: &'a [String],
     /// What the suite's repairs are named after.
     pub suite_name: String,
     /// Tells this suite's files from those of another that shares a folder.
@@ -62,6 +69,24 @@ pub struct Asked<'a> {
 }
 
 impl Entries {
+    /// The comparisons of a suite's file, of which `--select` and `--exclude` choose some.
+    pub fn of_suite(
+        suite: &Suite,
+        names: &SelectArguments,
+        discovers: bool,
+        control: &Control,
+        pool: &Pool,
+    ) -> Result<Self> {
+        let mut entries = Self::of(suite, &names.select, discovers, control, pool)?;
+        let is_complete = discovers || suite.discovery.is_none();
+        let excluded = selection::named("--exclude", &names.exclude, &entries.names(), is_complete)?;
+        entries.left_out.excluded_by_flag = entries.keep(|name| !excluded.contains(name));
+        if is_complete && entries.selected.is_empty() {
+            return Err(Error::Config(ALL_EXCLUDED.into()));
+        }
+        Ok(entries)
+    }
+
     /// The listed comparisons, and then those that are discovered. With no patterns, all are selected. While some are
     /// yet to be discovered, a pattern may fit nothing.
     pub fn of(suite: &Suite, patterns: &[String], discovers: bool, control: &Control, pool: &Pool) -> Result<Self> {
@@ -77,28 +102,34 @@ impl Entries {
             obstacle: None,
             lacks_key: false,
         });
-        Self::select(given.chain(found).collect(), left_out, patterns, discovers || suite.discovery.is_none())
+        let mut entries = Self::new(given.chain(found).collect(), left_out);
+        let is_complete = discovers || suite.discovery.is_none();
+        let selected = selection::named("--select", patterns, &entries.names(), is_complete)?;
+        if is_complete && entries.all.is_empty() {
+            return Err(Error::Config("The suite has nothing to compare.".into()));
+        }
+        entries.left_out.unselected = entries.keep(|name| patterns.is_empty() || selected.contains(name));
+        Ok(entries)
     }
 
-    fn select(mut all: Vec<SuiteEntry>, mut left_out: LeftOut, patterns: &[String], is_complete: bool) -> Result<Self> {
+    /// These comparisons, all selected.
+    fn new(mut all: Vec<SuiteEntry>, left_out: LeftOut) -> Self {
         for SuiteEntry { comparison, .. } in &mut all {
             comparison.outputs.folder =
                 comparison.outputs.folder.as_ref().map(|folder| folder.join(file_name(&comparison.name)));
         }
         SuiteTables::introduce(all.iter_mut().map(|entry| &mut entry.comparison).collect());
-        let names = || all.iter().map(|entry| &entry.comparison.name).chain(&left_out.unmodified);
-        if let Some(pattern) = patterns.iter().find(|pattern| is_complete && !names().any(|name| fits(pattern, name))) {
-            let names = listed(names());
-            return Err(Error::Config(format!("--select '{pattern}' fits no comparison. These are: {names}.")));
-        } else if is_complete && names().next().is_none() {
-            return Err(Error::Config("The suite has nothing to compare.".into()));
-        }
-        let is_selected = |entry: &SuiteEntry| {
-            patterns.is_empty() || patterns.iter().any(|pattern| fits(pattern, &entry.comparison.name))
-        };
-        let (selected, others): (Vec<_>, Vec<_>) = all.iter().cloned().partition(is_selected);
-        left_out.unselected = others.into_iter().map(|entry| entry.comparison.name).collect();
-        Ok(Self { all, selected, left_out })
+        Self { selected: all.clone(), all, left_out }
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.all.iter().map(|entry| entry.comparison.name.as_str()).collect()
+    }
+
+    /// Narrows the selection to the comparisons whose names pass the test, and gives the names of the others.
+    fn keep(&mut self, is_kept: impl Fn(&str) -> bool) -> Vec<String> {
+        let others = self.selected.extract_if(.., |entry| !is_kept(&entry.comparison.name));
+        others.map(|entry| entry.comparison.name).collect()
     }
 }
 
@@ -131,10 +162,24 @@ pub fn run(
         }
     }
     let mut all = run::all(tasks, batch);
+    for one in &mut all {
+        let completed = models::check_types_were_read(one).and_then(|()| add_excerpt(one, asked));
+        one.error = one.error.take().or(completed.err());
+    }
     if let Some((folder, _)) = asked.repairs.as_ref().filter(|_| batch.scan.is_none()) {
         repairs::write(&mut all, folder, asked, batch);
     }
     Ok(all)
+}
+
+/// Keeps what the Markdown summary shows of a comparison, and lets go of its rows.
+fn add_excerpt(one: &mut Finished, asked: &Asked<'_>) -> Result<()> {
+    one.excerpt = match (asked.markdown_values, one.outcome.take()) {
+        (Some(most_values), Some(outcome)) => Some(Excerpt::of(&outcome, most_values)?),
+        (Some(_), None) => Some(Excerpt { hints: one.hints.clone(), values: String::new() }),
+        (None, _) => None,
+    };
+    Ok(())
 }
 
 /// Gives each task its result from the earlier run, where that still holds.
@@ -178,9 +223,11 @@ fn task<'a>(entry: &SuiteEntry, asked: &Asked<'_>, baseline: Option<&'a Baseline
     let error = error.map(|obstacle| Error::Config(obstacle.to_string()));
     let deletes = repair.as_ref().is_some_and(|request| request.deletes);
     let flags_hash = (baseline.is_some() || deletes).then(|| short_hash(&format!("{baseline:?} {deletes}")));
+    // Under `--show-values` the console's hints hold values, so the summary needs the outcome to word its own.
+    let outcome = asked.markdown_values.is_some_and(|most| most > 0 || outer.confinement.shows_values);
     Task {
         finished: Finished { obstacle, error, flags_hash, ..Finished::pending(comparison, control.trace.clone()) },
-        wanted: Wanted { files, baseline, repair, hints: asked.hints, ..Wanted::default() },
+        wanted: Wanted { files, baseline, repair, hints: asked.hints, outcome, ..Wanted::default() },
         control,
     }
 }

@@ -1,6 +1,6 @@
 //! Finds everything that can be found wrong with a configuration before a run.
 //!
-//! It takes a configuration or a suite, and gives errors and warnings with their places in the file. Read `check` first,
+//! It takes a configuration, a suite or a dbt project, and gives errors and warnings with their places in the file. Read `check` first,
 //! which examines one comparison.
 
 pub mod check;
@@ -11,9 +11,11 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::suite::validate_models;
 use crate::base::control::{Control, Event};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::commands::run::Wanted;
+use crate::commands::suite::SelectArguments;
 use crate::commands::validate::check::{Check, Remark};
 use crate::config::{self, Comparison, Leniency, PathPart, Position, Problem, Reading, path_to};
 use crate::output::results_table::Destination;
@@ -79,6 +81,13 @@ impl Scope {
     }
 }
 
+impl Finding {
+    /// A finding that no one setting is the cause of.
+    fn unplaced(is_error: bool, message: String) -> Self {
+        Self { severity: if is_error { Severity::Error } else { Severity::Warning }, message, locations: Vec::new() }
+    }
+}
+
 impl Validation {
     pub fn new(path: &Path, findings: Vec<Finding>) -> Self {
         let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
@@ -90,12 +99,14 @@ impl Validation {
 }
 
 /// Fails only when the check itself cannot finish.
-pub fn validate(path: &Path, scope: Scope, selected: &[String], control: &Control) -> Result<Validation> {
+pub fn validate(path: &Path, scope: Scope, names: &SelectArguments, control: &Control) -> Result<Validation> {
     let findings = match config::read_file(path) {
-        Ok(text) if config::is_suite(&text) => suite::findings(&text, scope, selected, control)?,
-        Ok(_) if !selected.is_empty() => return Err(Error::Config(super::suite::NO_SUITE.into())),
-        Ok(text) => findings(&config::read(&text, scope.leniency()), scope, control)?,
-        Err(error) => vec![Finding { severity: Severity::Error, message: error.to_string(), locations: Vec::new() }],
+        Ok(text) if config::is_suite(&text) => suite::findings(&text, scope, names, control)?,
+        Ok(text) => {
+            names.check_is_unused()?;
+            findings(&config::read(&text, scope.leniency()), scope, control)?
+        }
+        Err(error) => vec![Finding::unplaced(true, error.to_string())],
     };
     Ok(Validation::new(path, findings))
 }

@@ -18,6 +18,8 @@ pub struct Changes<'a> {
     pub reached: HashMap<&'a str, LastEdit>,
     /// The ids of the nodes that count as changed only because nothing shows that they are not.
     pub in_doubt: BTreeSet<&'a str>,
+    /// The ids of the nodes and sources that differ themselves, or that call a macro which does.
+    pub edited: BTreeSet<&'a str>,
 }
 
 impl<'a> Changes<'a> {
@@ -25,10 +27,10 @@ impl<'a> Changes<'a> {
         let macros = Macros::of(project);
         let mut origins = changed_macros(state, project);
         // Another release of dbt differs in macros that every build runs. They count only where a node calls them.
-        let mut edited = origins.clone();
-        edited.retain(|(_, id)| !project.is_built_in(&project.macros[*id].package_name));
-        edited.extend(stand_ins(state, project, &macros));
-        origins.extend(callers_of(edited, project, &macros));
+        let mut own_macros = origins.clone();
+        own_macros.retain(|(_, id)| !project.is_built_in(&project.macros[*id].package_name));
+        own_macros.extend(stand_ins(state, project, &macros));
+        origins.extend(callers_of(own_macros, project, &macros));
         for (id, node) in project.nodes.iter().chain(&project.functions) {
             if !state.node(id).is_some_and(|earlier| is_unchanged(earlier, node, project)) {
                 origins.push((node.parsed_at(), id));
@@ -40,6 +42,8 @@ impl<'a> Changes<'a> {
                 origins.push((source.parsed_at(), id));
             }
         }
+        let mut edited = BTreeSet::from_iter(origins.iter().map(|(_, id)| *id));
+        edited.retain(|id| !project.macros.contains_key(*id));
         if state.nodes.iter().any(|(id, node)| node.is_hook() && !project.nodes.contains_key(id)) {
             origins.extend(project.nodes.keys().map(|id| (None, id.as_str())));
         }
@@ -52,7 +56,7 @@ impl<'a> Changes<'a> {
             origins.push((node.parsed_at().max(rewritten), id));
         }
         in_doubt.retain(|id| !certain.contains_key(id));
-        Self { reached: spread(origins, dependents(project)), in_doubt }
+        Self { reached: spread(origins, dependents(project)), in_doubt, edited }
     }
 }
 

@@ -28,6 +28,24 @@ pub struct Manifest {
     pub functions: BTreeMap<String, Resource>,
     #[serde(default)]
     pub macros: BTreeMap<String, Macro>,
+    #[serde(default)]
+    pub semantic_models: BTreeMap<String, SemanticModel>,
+}
+
+/// What the semantic layer is told about the one model that this depends on.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct SemanticModel {
+    pub depends_on: Dependencies,
+    pub entities: Vec<Entity>,
+}
+
+#[derive(Deserialize)]
+pub struct Entity {
+    pub name: String,
+    pub r#type: String,
+    /// A column or any SQL. Without it, the entity's name is its column's.
+    pub expr: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -4,29 +4,32 @@
 //! model for each table that either state has. It runs no dbt, and connects to nothing.
 //!
 //! Read `DbtFlags::project` below first. `changes.rs` finds what may differ between the states, `builds.rs` tells
-//! whether that was built since, and `model.rs` makes one model's comparison.
+//! whether that was built since, and `model.rs` makes one model's comparison. `selectors/` picks among the models.
 
 mod builds;
 mod changes;
 mod edits;
 mod jinja;
 mod keys;
+mod lineage;
 mod log;
 mod macros;
 mod manifest;
 mod model;
 mod profile;
+mod selectors;
 mod snapshots;
 mod variables;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use self::builds::{Builds, Staleness};
 use self::changes::Changes;
 use self::manifest::{Manifest, Resource};
-pub use self::model::DbtModel;
+pub use self::model::{DbtModel, ModelFacts};
 pub use self::profile::{DbtAdapter, DbtFields, DbtRelation};
+use self::selectors::{Flag, Selectable};
 use super::scope::{Now, ScopeFlags};
 use super::yaml;
 use crate::base::env;
@@ -69,6 +72,32 @@ pub struct DbtProject {
     pub warnings: Vec<String>,
     /// The files that were read, which no output may replace.
     pub files: Vec<PathBuf>,
+    manifests: Pair<PathBuf>,
+    /// The name of each table of either manifest, by its id.
+    names: BTreeMap<String, String>,
+}
+
+/// The names of the models that each flag picks, whether or not they are modified.
+#[derive(Default)]
+pub struct Picked<'a> {
+    pub selected: BTreeSet<&'a str>,
+    pub excluded: BTreeSet<&'a str>,
+}
+
+impl DbtProject {
+    /// What the values of `--select` and `--exclude` pick. With no `--select`, every model is selected.
+    pub fn picked(&self, select: &[String], exclude: &[String]) -> Result<Picked<'_>> {
+        let mut picked = Picked { selected: self.names.values().map(String::as_str).collect(), ..Picked::default() };
+        if select.is_empty() && exclude.is_empty() {
+            return Ok(picked);
+        }
+        let selectable = Selectable::read(&self.manifests, &self.names)?;
+        if !select.is_empty() {
+            picked.selected = selectable.picked(Flag::Select, select)?;
+        }
+        picked.excluded = selectable.picked(Flag::Exclude, exclude)?;
+        Ok(picked)
+    }
 }
 
 /// The value of one of dbt's own variables, under either of its prefixes.
@@ -126,17 +155,22 @@ impl DbtFlags {
         let own = &manifests.target;
         let changes = Changes::between(&manifests.source, own, folder);
         let stale = builds.stale(own, &changes);
+        let named = model_names(&manifests);
+        let names = BTreeMap::from_iter(named.iter().map(|(name, id)| (id.to_string(), name.clone())));
+        let mut lineages = lineage::of_change(&manifests, &changes, &names);
         let mut project = DbtProject {
             name: settings.required(&["name"])?,
             models: Vec::new(),
             unmodified: Vec::new(),
             not_models: Vec::new(),
             warnings: Vec::new(),
-            files: vec![project_file, profiles_file, paths.source, paths.target],
+            files: vec![project_file, profiles_file, paths.source.clone(), paths.target.clone()],
+            manifests: paths,
+            names: names.clone(),
         };
-        let tests = tests_by_model(own);
+        let mut attached = keys::attached_by_model(own);
         let now = Now::read();
-        for (name, id) in model_names(&manifests) {
+        for (name, id) in named {
             let nodes = manifests.as_ref().map(|manifest| manifest.table(id));
             let is_unchanged =
                 nodes.all(Option::is_some) && !changes.reached.contains_key(id) && !builds.has_failed(id);
@@ -144,13 +178,14 @@ impl DbtFlags {
                 project.unmodified.push(name);
                 continue;
             }
-            let tests = tests.get(id).map_or(&[][..], Vec::as_slice);
-            let mut model = DbtModel::new(name, nodes, tests, &targets, scope, now)?;
+            let attached = attached.remove(id).unwrap_or_default();
+            let mut model = DbtModel::new(name, nodes, &attached, &targets, scope, now)?;
             // A snapshot's `target_schema` is the same for every target.
             if is_unchanged && model.is_shared() && nodes.target.is_some_and(|node| node.resource_type != "model") {
                 project.not_models.push(model.name);
                 continue;
             }
+            model.facts.lineage = lineages.remove(id).unwrap_or_default();
             model.has_failed = builds.has_failed(id);
             model.is_outdated = matches!(stale.get(id), Some(Staleness::NotBuilt));
             model.has_older_rows = matches!(stale.get(id), Some(Staleness::BuiltIncrementally));
@@ -219,14 +254,6 @@ fn check_adapter(manifest: &Manifest, path: &Path, target: &DbtFields) -> Result
         )),
         _ => Ok(()),
     }
-}
-
-fn tests_by_model(manifest: &Manifest) -> HashMap<&str, Vec<&Resource>> {
-    let mut tests = HashMap::<_, Vec<_>>::new();
-    for test in manifest.nodes.values() {
-        test.attached_node.iter().for_each(|model| tests.entry(model.as_str()).or_default().push(test));
-    }
-    tests
 }
 
 /// The name and the id of each model in either manifest. A name has its package only where another model has it too.

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::super::scope::{Now, ScopeFlags};
 use super::super::yaml::{self, Content, Node};
 use super::super::{Comparison, Leniency, read_tree};
-use super::keys::{self, DeclaredKey};
+use super::keys::{self, Attached, DeclaredKey};
+use super::lineage::Lineage;
 use super::manifest::{Resource, own_settings};
 use super::profile::{DbtFields, DbtRelation};
 use super::snapshots;
@@ -15,9 +16,22 @@ use crate::base::pair::{Pair, Side};
 /// What `meta` may say of a side. The manifests and the profile say where it is.
 const SIDE_SETTINGS: [&str; 4] = ["where", "computed", "restricted_rows", "unmasked_columns"];
 
+/// What a comparison knows of the dbt model, seed or snapshot that it is about.
+#[derive(Clone, Default)]
+pub struct ModelFacts {
+    /// `model`, `seed` or `snapshot`.
+    pub kind: String,
+    /// Its name in the project's files, which has no package and no version.
+    pub own_name: String,
+    pub lineage: Lineage,
+    /// A sentence for each column whose type changed its family, which is drift. `None` until the types are read.
+    pub retyped: Option<Vec<String>>,
+}
+
 /// A model, seed or snapshot, with all that its comparison is made from.
 pub struct DbtModel {
     pub name: String,
+    pub facts: ModelFacts,
     /// dbt's last command failed on it, or skipped it.
     pub has_failed: bool,
     /// The model has not been built since a change that reaches it.
@@ -42,20 +56,26 @@ impl DbtModel {
     pub(super) fn new(
         name: String,
         nodes: Pair<Option<&Resource>>,
-        tests: &[&Resource],
+        attached: &Attached<'_>,
         targets: &Pair<DbtFields>,
         flags: &ScopeFlags,
         now: Now,
     ) -> Result<Self> {
         let sides = Pair::try_from_fn(|side| nodes[side].map(|node| side_of(node, &targets[side])).transpose())?;
         let settings = nodes.target.map_or_else(|| tree("{}"), written_settings).map_err(|why| fault(&name, &why))?;
-        let keys = nodes.target.map(|node| keys::declared(node, tests)).unwrap_or_default();
+        let keys = nodes.target.map(|node| keys::declared(node, attached)).unwrap_or_default();
         let column_rules = nodes.target.map_or(Ok(Vec::new()), column_rules).map_err(|why| fault(&name, &why))?;
         let files = Pair::try_from_fn(|side| external_file(nodes[side], &targets[side]))?;
         let shares_file = files.source.is_some() && files.source == files.target;
         let flags = flags.clone();
+        let facts_of = |node: &Resource| ModelFacts {
+            kind: node.resource_type.clone(),
+            own_name: node.name.clone(),
+            ..ModelFacts::default()
+        };
         Ok(Self {
             name,
+            facts: nodes.target.or(nodes.source).map(facts_of).unwrap_or_default(),
             has_failed: false,
             is_outdated: false,
             has_older_rows: false,
@@ -116,7 +136,8 @@ impl DbtModel {
                 let mut found = tree(&found.to_string()).map_err(Error::Internal)?;
                 if let Some(filter) = &self.filters[side] {
                     found.set("where", filter);
-                    defaults["allow_empty"] = own.as_ref().is_none_or(|own| own.entry("where").is_none()).into();
+                    let has_own_filter = own.as_ref().is_some_and(|own| own.entry("where").is_some());
+                    defaults["allow_empty"] = (!has_own_filter && !self.flags.has_filter()).into();
                 }
                 root.set_node(
                     side.name(),
@@ -136,7 +157,10 @@ impl DbtModel {
         settings.source = settings.source.take().or(settings.target.clone());
         settings.target = settings.target.take().or(settings.source.clone());
         self.flags.apply(&mut settings).map_err(|error| fault(&self.name, &error.to_string()))?;
-        Comparison::resolve_at(&settings, Pair::default(), self.now)
+        Ok(Comparison {
+            model: Some(self.facts.clone()),
+            ..Comparison::resolve_at(&settings, Pair::default(), self.now)?
+        })
     }
 }
 

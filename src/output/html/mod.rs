@@ -99,12 +99,14 @@ pub fn write(outcome: &Outcome, heading: &Heading, most_rows: usize, out: &mut d
         figures.push(("Accepted by the baseline", summary.accepted_count));
     }
     let figures = figures.iter().map(|(label, count)| json!({"label": label, "count": grouped(*count)}));
-    let warnings = outcome.warnings.iter().filter(|warning| !plan.caveats.contains(warning));
+    let coverage = outcome.coverage.lines();
+    let is_news = |warning: &&String| !plan.caveats.contains(warning) && !repeats_coverage(warning, &coverage);
+    let warnings = summary.retyped.iter().chain(outcome.warnings.iter().filter(is_news));
     let page = json!({
         "style": STYLE,
         "script": include_str!("page.js"),
         "heading": heading.context(),
-        "coverage": Vec::from_iter(outcome.coverage.lines().iter().map(|line| printable(line))),
+        "coverage": Vec::from_iter(coverage.iter().map(|line| printable(line))),
         "hints": Vec::from_iter(outcome.hints.lines(most_rows > 0).iter().map(|hint| printable(hint))),
         "segments": Vec::from_iter(summary.segments.iter().map(chart)),
         "structure_headline": summary.structure_headline(),
@@ -248,4 +250,10 @@ fn side_by_side(
         classes.into_iter().zip(pieces).map(move |(class, pieces)| Cell { class, column, pieces })
     };
     compared.iter().flat_map(both).collect()
+}
+
+/// Whether a warning only names the columns of one side again, as a line on coverage already does.
+pub fn repeats_coverage(warning: &str, coverage: &[String]) -> bool {
+    let fact = warning.strip_suffix(" Columns on one side are not compared.");
+    fact.is_some_and(|fact| coverage.iter().any(|line| line.contains(fact)))
 }

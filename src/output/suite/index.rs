@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use super::{Overview, headline, render, strategy, word, worst, worst_first};
+use super::{Overview, drifting_columns, headline, render, strategy, verdict_in_words, word, worst, worst_first};
 use crate::base::error::Result;
 use crate::base::pair::Side;
 use crate::base::prose::{grouped, printable, short_hash};
@@ -58,7 +58,9 @@ pub fn index(overview: &Overview<'_>) -> Result<String> {
         "script": include_str!("index.js"),
         "heading": heading.context(),
         "is_match": worst(all) == Verdict::Match,
+        "verdict": verdict_in_words(all),
         "headline": headline(all),
+        "statuses": Vec::from_iter(IndexSet::<String>::from_iter(worst_first(all).into_iter().map(word))),
         "source": places(Side::Source),
         "target": places(Side::Target),
         "left_out": Vec::from_iter(overview.uncovered().iter().map(|line| printable(line))),
@@ -73,18 +75,18 @@ pub fn index(overview: &Overview<'_>) -> Result<String> {
 fn row(one: &Finished) -> serde_json::Value {
     let page = |page: &Path| Some(format!("{}/{}", link(page.parent()?.file_name()?), link(page.file_name()?)));
     let cell = |count: Option<u64>| json!({"text": count.map(grouped), "order": count});
-    let drifting = one.summary.iter().flat_map(|summary| summary.drifting());
-    let mut columns = Vec::from_iter(drifting.map(|(name, rows)| format!("{} ({})", printable(name), grouped(rows))));
-    let column_count = columns.len();
-    if column_count > MOST_COLUMNS {
-        columns.splice(MOST_COLUMNS.., [format!("and {} more", column_count - MOST_COLUMNS)]);
-    }
     let facts = one.trace.facts().clone();
-    let warnings = Vec::from_iter(facts.warnings.iter().filter(|warning| !facts.caveats.contains(warning)).cloned());
+    let coverage = one.notes_in_suite();
+    let is_news = |warning: &&String| {
+        !facts.caveats.contains(warning)
+            && !one.retyped_columns().contains(warning)
+            && !html::repeats_coverage(warning, &coverage)
+    };
+    let warnings = Vec::from_iter(facts.warnings.iter().filter(is_news).cloned());
     let warning_count = warnings.len();
     let kinds = [
         ("", Vec::from_iter(one.note())),
-        ("", one.notes_in_suite()),
+        ("", Vec::from_iter((!coverage.is_empty()).then(|| coverage.join(" ")))),
         ("Warning", warnings),
         ("Structure", one.structure_lines()),
         ("Hint", one.hints.clone()),
@@ -97,12 +99,12 @@ fn row(one: &Finished) -> serde_json::Value {
         "link": one.file(Written::Html).and_then(page),
         "status": word(one),
         "rank": one.verdict() as usize,
-        "is_match": one.verdict() == Verdict::Match,
+        "is_match": one.verdict() == Verdict::Match || one.is_new(),
         "strategy": strategy(one),
         "cells": Vec::from_iter((0..COUNTS.len()).map(|at| cell(counts(one).map(|counts| counts[at])))),
         "seconds": one.carried_from.is_none().then(|| format!("{:.1}", one.trace.seconds())),
-        "columns": columns.join(", "),
-        "column_count": column_count,
+        "columns": drifting_columns(one, MOST_COLUMNS, printable),
+        "column_count": one.summary.as_ref().map_or(0, |summary| summary.column_mismatches.len()),
         "warning_count": warning_count,
         "notes": Vec::from_iter(notes),
     })

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Overview, count, render};
+use super::{Overview, count, new_count, render};
 use crate::base::error::{Error, Result};
 use crate::base::prose::printable;
 use crate::findings::Summary;
@@ -15,6 +15,7 @@ pub fn junit(overview: &Overview<'_>) -> Result<String> {
         "tests": all.len(),
         "failures": count(all, Verdict::Drift),
         "errors": count(all, Verdict::Failed),
+        "skipped": new_count(all),
         "cases": Vec::from_iter(all.iter().map(case)),
         "left_out": fit_for_xml(&overview.uncovered().join("\n")),
     });
@@ -34,6 +35,7 @@ fn case(one: &Finished) -> serde_json::Value {
         "name": fit_for_xml(&printable(one.name())),
         "seconds": format!("{:.3}", one.trace.seconds()),
         "element": element,
+        "is_skipped": one.is_new(),
         "type": one.error.as_ref().map_or("Drift", Error::type_name),
         "message": fit_for_xml(&message),
         "caveats": fit_for_xml(&caveats),
@@ -44,7 +46,8 @@ fn case(one: &Finished) -> serde_json::Value {
 fn counts(summary: &Summary) -> String {
     let Summary { added_count, removed_count, changed_count, .. } = summary;
     let structure = summary.structure_headline().map(|headline| format!("; structure: {headline}")).unwrap_or_default();
-    format!("{added_count} added, {removed_count} removed, {changed_count} changed{structure}")
+    let retyped = if summary.retyped.is_empty() { "" } else { "; a column's type changed" };
+    format!("{added_count} added, {removed_count} removed, {changed_count} changed{retyped}{structure}")
 }
 
 /// The text without control characters, U+FFFE and U+FFFF, which XML cannot hold even when they are escaped.

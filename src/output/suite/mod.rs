@@ -1,10 +1,11 @@
 //! A suite's outcome: for a terminal, a script, a CI server and a browser.
 //!
 //! Each output takes an [`Overview`] of the suite's finished comparisons, and gives text or JSON. Read this file
-//! first. `junit.rs`, `index.rs` and `models.rs` each write one format.
+//! first. `junit.rs`, `index.rs` and `markdown.rs` each write one format, and `models.rs` arranges a dbt project's.
 
 mod index;
 mod junit;
+mod markdown;
 mod models;
 
 use indexmap::IndexMap;
@@ -13,6 +14,7 @@ use serde::Serialize;
 
 pub use self::index::{index, link};
 pub use self::junit::junit;
+pub use self::markdown::markdown;
 use super::finished::{EarlierRun, Finished, Obstacle, Written};
 use crate::base::error::{Error, Result};
 use crate::base::pair::Side;
@@ -20,7 +22,6 @@ use crate::base::prose::{counted, grouped, listed, printable, section};
 use crate::base::templates::{Escaping, Templates};
 use crate::base::trace::{Reason, Status};
 use crate::findings::{Coverage, NO_STRUCTURE, Summary};
-use crate::output::markdown;
 use crate::output::results_table::Run;
 use crate::output::run_report::{self, Failure, Mode, RunReport, Verdict};
 use crate::plan::structure::{Change, StructureFinding};
@@ -72,6 +73,9 @@ pub struct LeftOut {
     pub excluded: Vec<String>,
     /// What `--select` does not name.
     pub unselected: Vec<String>,
+    /// What `--exclude` names. Absent where there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded_by_flag: Vec<String>,
     /// The dbt models that `--modified` does not take. Absent where there is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmodified: Vec<String>,
@@ -89,6 +93,7 @@ impl LeftOut {
             (&self.views, "view", "which `discover` takes only with `views: true`"),
             (&self.excluded, "table", "by `include` or `exclude`"),
             (&self.unselected, "comparison", "by --select"),
+            (&self.excluded_by_flag, "comparison", "by --exclude"),
             (&self.unmodified, "model", "in which --modified finds no change"),
             (&self.not_models, "unchanged table", "which both dbt targets share"),
         ];
@@ -111,11 +116,14 @@ impl LeftOut {
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "veridelta suite --json")]
 pub struct SuiteSummary {
-    /// Every comparison ran, and matches.
+    /// The suite passes: nothing drifted or failed. Where `matched_count` is 0, no data was compared.
     is_match: bool,
     matched_count: usize,
     drifted_count: usize,
     failed_count: usize,
+    /// The new dbt models, which pass with nothing to compare them with.
+    #[schemars(default)]
+    new_count: usize,
     comparisons: Vec<Compared>,
     #[schemars(default)]
     left_out: LeftOut,
@@ -134,6 +142,9 @@ struct Compared {
     /// For a dbt model that was not compared: `new`, `removed` or `unbuilt`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     model: Option<&'static str>,
+    /// For a dbt model, a sentence for each column whose type changed its family, which is drift. Absent where none did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    retyped: Vec<String>,
     /// What a side may be hiding from the comparison. Absent where there is nothing to say.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     caveats: Vec<String>,
@@ -167,17 +178,36 @@ pub struct SuiteReport {
     left_out: LeftOut,
 }
 
-/// The worst verdict of all. A suite has no comparison only where `--modified` finds no change, and that is a match.
+/// The worst verdict of all. A dbt project passes where it has only new models, or where `--modified` finds no change.
 pub fn worst(all: &[Finished]) -> Verdict {
-    all.iter().map(Finished::verdict).max().unwrap_or(Verdict::Match)
+    all.iter().filter(|one| !one.is_new()).map(Finished::verdict).max().unwrap_or(Verdict::Match)
+}
+
+/// Whether the suite passes only because it had nothing to compare.
+fn had_nothing_to_compare(all: &[Finished]) -> bool {
+    all.iter().all(Finished::is_new)
+}
+
+/// The verdict at the top of a page or a comment.
+fn verdict_in_words(all: &[Finished]) -> &'static str {
+    match worst(all) {
+        Verdict::Match if had_nothing_to_compare(all) => "NOTHING COMPARED",
+        Verdict::Match => "PASSED",
+        _ => "FAILED",
+    }
 }
 
 pub fn report(overview: &Overview<'_>, mode: Mode, error: Option<&Error>, warnings: Vec<String>) -> SuiteReport {
     let &Overview { all, run, left_out, .. } = overview;
     let kind = match error {
         Some(_) => Verdict::Failed,
-        None if all.is_empty() && matches!(mode, Mode::DryRun) => Verdict::Planned,
+        None if had_nothing_to_compare(all) && matches!(mode, Mode::DryRun) => Verdict::Planned,
         None => worst(all),
+    };
+    let reason = match kind {
+        Verdict::Planned => Some(Reason::DryRun),
+        Verdict::Match if had_nothing_to_compare(all) => Some(Reason::NotExecuted),
+        _ => None,
     };
     let report_of = |one: &Finished| {
         let kinds = [("html", Written::Html), ("save-baseline", Written::Baseline), ("repair-sql", Written::Repair)];
@@ -188,7 +218,7 @@ pub fn report(overview: &Overview<'_>, mode: Mode, error: Option<&Error>, warnin
         version: run_report::VERSION,
         mode,
         run_id: run.id.clone(),
-        status: Status { kind, reason: (kind == Verdict::Planned).then_some(Reason::DryRun) },
+        status: Status { kind, reason },
         error: error.map(|error| Failure { message: error.in_own_words(), ..error.into() }),
         warnings,
         outputs: IndexMap::new(),
@@ -199,6 +229,10 @@ pub fn report(overview: &Overview<'_>, mode: Mode, error: Option<&Error>, warnin
 
 fn count(all: &[Finished], verdict: Verdict) -> usize {
     all.iter().filter(|one| one.verdict() == verdict).count()
+}
+
+fn new_count(all: &[Finished]) -> usize {
+    all.iter().filter(|one| one.is_new()).count()
 }
 
 fn strategy(one: &Finished) -> Option<String> {
@@ -213,6 +247,7 @@ pub fn summary(&Overview { all, left_out, .. }: &Overview<'_>) -> SuiteSummary {
         strategy: strategy(one),
         summary: one.summary.clone(),
         error: one.error.as_ref().map(Failure::from),
+        retyped: one.retyped_columns().to_vec(),
         caveats: caveats(one),
         coverage: one.coverage.clone(),
         structure: one.summary.as_ref().and_then(|summary| summary.structure.clone()),
@@ -225,6 +260,7 @@ pub fn summary(&Overview { all, left_out, .. }: &Overview<'_>) -> SuiteSummary {
         matched_count: count(all, Verdict::Match),
         drifted_count: count(all, Verdict::Drift),
         failed_count: count(all, Verdict::Failed),
+        new_count: new_count(all),
         comparisons: all.iter().map(compared).collect(),
         left_out: left_out.clone(),
     }
@@ -237,12 +273,32 @@ pub fn word(one: &Finished) -> String {
 }
 
 fn headline(all: &[Finished]) -> String {
+    let new = new_count(all);
+    if all.is_empty() {
+        return "No data was compared, since no selected model is modified".into();
+    } else if had_nothing_to_compare(all) {
+        return format!("No data was compared: {}, and no other", counted(new as u64, "new model"));
+    }
     let [matched, drifted, failed] =
         [Verdict::Match, Verdict::Drift, Verdict::Failed].map(|verdict| count(all, verdict));
-    format!(
-        "{}: {matched} matched, {drifted} drifted, {failed} could not finish",
-        counted(all.len() as u64, "comparison")
-    )
+    let comparisons = counted(all.len() as u64, "comparison");
+    let new = if new == 0 { String::new() } else { format!(", {new} new") };
+    format!("{comparisons}: {matched} matched, {drifted} drifted, {failed} could not finish{new}")
+}
+
+/// The first of these items, and how many more there are.
+fn shortened(mut items: Vec<String>, most: usize) -> String {
+    if items.len() > most {
+        let more = format!("and {} more", items.len() - most);
+        items.splice(most.., [more]);
+    }
+    items.join(", ")
+}
+
+/// A comparison's drifting columns, the worst first, each with its count of rows. `spell` makes a name fit the output.
+fn drifting_columns(one: &Finished, most: usize, spell: fn(&str) -> String) -> String {
+    let drifting = one.summary.iter().flat_map(|summary| summary.drifting());
+    shortened(drifting.map(|(name, rows)| format!("{} ({})", spell(name), grouped(rows))).collect(), most)
 }
 
 fn cells(one: &Finished) -> Vec<String> {
@@ -282,9 +338,11 @@ pub fn text(overview: &Overview<'_>) -> String {
     text.trim_end().into()
 }
 
-/// A line of titles and a line for each comparison, with words to the left and counts to the right.
+/// A line of titles and a line for each comparison, with words to the left, counts to the right, and then the drifting
+/// columns.
 fn aligned_table(all: &[Finished]) -> String {
     const WORD_COLUMNS: usize = 3;
+    const MOST_COLUMNS: usize = 5;
     if all.is_empty() {
         return String::new();
     }
@@ -296,42 +354,13 @@ fn aligned_table(all: &[Finished]) -> String {
         let width = widths[at];
         if at < WORD_COLUMNS { format!("{text:<width$}") } else { format!("{text:>width$}") }
     };
-    let line = |row: &Vec<String>| Vec::from_iter(row.iter().enumerate().map(padded)).join("  ").trim_end().to_owned();
-    Vec::from_iter(rows.iter().map(line)).join("\n")
-}
-
-/// The suite's summary in Markdown: the worst comparisons first, and as many as a comment on a pull request holds.
-pub fn markdown(overview: &Overview<'_>) -> String {
-    let &Overview { all, is_of_models, .. } = overview;
-    let verdict = if worst(all) == Verdict::Match { "PASSED" } else { "FAILED" };
-    let mut text = format!("### Veridelta: {verdict}\n\n{}.\n\n", headline(all));
-    text.extend(
-        overview.uncovered().iter().map(|line| format!("**Not covered:** {}\n\n", markdown::short_code(line, 2000))),
-    );
-    text += &match is_of_models {
-        _ if all.is_empty() => String::new(),
-        true => models::heading(),
-        false => {
-            markdown::row(TITLES.into_iter().chain(["Note"]))
-                + &markdown::row([[":---"; 3].as_slice(), &["---:"; 5], &[":---"]].concat())
-        }
+    let mut columns = Vec::from_iter(all.iter().map(|one| drifting_columns(one, MOST_COLUMNS, printable)));
+    let title = if columns.iter().all(String::is_empty) { "" } else { "Drifting columns" };
+    columns.insert(0, title.into());
+    let line = |(row, columns): (&Vec<String>, String)| {
+        Vec::from_iter(row.iter().enumerate().map(padded).chain([columns])).join("  ").trim_end().to_owned()
     };
-    for (shown, one) in worst_first(all).into_iter().enumerate() {
-        // A comment is public, and a backend's own words may quote a value.
-        let note = one.error.as_ref().map(Error::in_own_words).or_else(|| one.note());
-        let findings = one.structure_lines().into_iter().map(|line| format!("{}.", line.trim_end_matches('.')));
-        let note = Vec::from_iter(note.into_iter().chain(findings).chain(one.notes_in_suite())).join(" ");
-        let mut cells = if is_of_models { models::cells(one) } else { cells(one) };
-        cells[0] = markdown::code(&cells[0]);
-        let longest_note = if one.error.is_some() { 300 } else { 2000 };
-        cells.push(if note.is_empty() { note } else { markdown::short_code(&note, longest_note) });
-        let line = markdown::row(cells);
-        if text.len() + line.len() > markdown::MOST_BYTES - 100 {
-            return text + &format!("\n_Showing {shown} of {}._\n", all.len());
-        }
-        text += &line;
-    }
-    text
+    Vec::from_iter(rows.iter().zip(columns).map(line)).join("\n")
 }
 
 /// Fills in the index or the JUnit report, with every value escaped.

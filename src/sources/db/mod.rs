@@ -42,8 +42,8 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 pub use self::backend::{Backend, check_driver};
-pub use self::catalog::Presence;
 pub use self::catalog::policies::mentions;
+pub use self::catalog::{Presence, Sighting};
 pub use self::identity::Identity;
 use self::origin::check;
 pub use self::origin::{ConnectionRole, Origin};

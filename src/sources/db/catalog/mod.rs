@@ -13,6 +13,7 @@ use super::{Connection, Probe};
 use crate::base::error::{Error, Result};
 use crate::config::{Relation, Rows};
 use crate::sql::{Statement, Writer};
+use crate::table::types::Type;
 
 /// Whether a table is there.
 pub enum Presence {
@@ -20,6 +21,15 @@ pub enum Presence {
     /// The table is there, and this user may not read it.
     Unreadable,
     Columns(Vec<String>),
+}
+
+/// What a look for a table found.
+pub struct Sighting {
+    pub presence: Presence,
+    /// The name under which the table is found, or would be created.
+    pub name: Vec<String>,
+    /// The type of each of the columns in `presence`.
+    pub types: Vec<Type>,
 }
 
 impl Connection {
@@ -51,17 +61,26 @@ impl Connection {
 
     /// Whether a table is there, and the name under which it is found or would be created.
     pub fn presence(&mut self, table: &[String]) -> Result<(Presence, Vec<String>)> {
+        self.sighting(table, Probe::Catalog).map(|Sighting { presence, name, .. }| (presence, name))
+    }
+
+    /// Looks for a table and its columns' types.
+    pub fn sighting(&mut self, table: &[String], probe: Probe) -> Result<Sighting> {
         let mut relation = Relation { rows: Rows::Table(table.to_vec()), filter: None };
-        let columns = self.columns(&mut relation, Probe::Catalog);
+        let columns = self.columns(&mut relation, probe);
+        let mut types = Vec::new();
         let select = Writer { dialect: self.dialect() }.select_all(&relation.rows) + " WHERE 1 = 0";
         let presence = match columns.and_then(|columns| self.session.explain(&select).map(|()| columns)) {
-            Ok(columns) => Presence::Columns(columns.into_iter().map(|(name, _)| name).collect()),
+            Ok(columns) => {
+                types.extend(columns.iter().map(|(_, ty)| self.dialect().native_type(ty).logical));
+                Presence::Columns(columns.into_iter().map(|(name, _)| name).collect())
+            }
             Err(Fault::Backend(Cause::MissingTable, _)) => Presence::Absent,
             Err(Fault::Backend(Cause::Privilege, _)) => Presence::Unreadable,
             Err(fault) => return Err(self.origin.error(&format!("Looking for {}", self.origin.config), fault)),
         };
-        let Rows::Table(name) = relation.rows else { return Ok((presence, table.to_vec())) };
-        Ok((presence, name))
+        let name = if let Rows::Table(name) = relation.rows { name } else { table.to_vec() };
+        Ok(Sighting { presence, name, types })
     }
 
     /// The rows of one of the dialect's queries about a table or a schema. A NULL is empty.
