@@ -28,6 +28,17 @@ def of_summary(text: str) -> Counts:
     return counts | {"column_mismatches": {name: int(count.replace(",", "")) for name, count in drifts}}
 
 
+def of_diff(text: str) -> Counts:
+    def numbers(pattern: str) -> list[int]:
+        return [int(number.replace(",", "")) for number in re.findall(pattern, text, re.MULTILINE)]
+
+    counts: Counts = {f"total_rows_{side}": numbers(rf"^. {side} .* ([\d,]+) rows?$")[0] for side in ("source", "target")}
+    for kind in ("added", "removed", "changed"):
+        counts[f"{kind}_count"] = sum(numbers(rf"^DRIFT.* ([\d,]+) {kind}"))
+    drifts = re.findall(r"(\w+) \(([\d,]+)\)", "".join(re.findall(r"^ +in .*", text, re.MULTILINE)))
+    return counts | {"column_mismatches": {name: int(count.replace(",", "")) for name, count in drifts}}
+
+
 def counts_of(program: str, text: str) -> Counts:
     if program in ("veridelta", "reference"):
         return of_summary(text)
@@ -49,4 +60,5 @@ def is_right(program: str, command: str, text: str, expected: Counts) -> bool:
         return dict(re.findall(r"""(\w+)['"]?: ['"]?([A-Z])\b""", text)) == CODES
     drifting = {name: count for name, count in expected["column_mismatches"].items() if count}
     expected = expected | {"column_mismatches": drifting}
-    return all(expected[name] == count for name, count in counts_of(program, text).items())
+    counts = of_diff(text) if command == "diff" else counts_of(program, text)
+    return all(expected[name] == count for name, count in counts.items())

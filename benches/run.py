@@ -1,6 +1,6 @@
 """Usage: run.py VERIDELTA DATA_FOLDER [WORKLOAD...]. Runs Veridelta and its peers in turn, and prints tables.
 
-A workload's name may be that of a group: headline, files, databases or choices.
+A workload's name may be that of a group: headline, files, databases, diffs or choices.
 """
 
 import json
@@ -18,7 +18,7 @@ from answers import is_right
 from headline import headline
 from make_variant import VARIANTS
 from measure import Measurement, measure
-from workloads import Side, Workload, choices, databases, files
+from workloads import Side, Workload, choices, databases, diffs, files
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 PROGRAMS = Path(sys.executable).parent
@@ -140,6 +140,7 @@ def chosen_workloads(names: list[str]) -> list[Workload]:
         "headline": [workload for workload, _ in headline()],
         "files": files(),
         "databases": databases(),
+        "diffs": diffs(),
         "choices": choices(),
     }
     named = groups | {workload.name: [workload] for group in groups.values() for workload in group}

@@ -188,6 +188,15 @@ def databases() -> list[Workload]:
     ]
 
 
+def diffs() -> list[Workload]:
+    """`diff` on the routes that most people take, each with `run` as its peer."""
+    wanted = ("parquet-shuffled", "csv", "three-rows", "all-drift", "postgres-hints", "duckdb")
+    runs = [workload for workload in files() + databases() if workload.name in wanted]
+    old = table("POSTGRES", "veridelta_bench", "orders_old")
+    runs.append(Workload("two-postgres", 1_000_000, old, table("POSTGRES", "veridelta_bench_other", "orders_new")))
+    return [replace(run, name=f"diff-{run.name}", command="diff", peers=("run",), twins={"run": run}) for run in runs]
+
+
 def choices() -> list[Workload]:
     """Each shape of migration under `auto`, over loopback and over the slow link."""
     workloads = []

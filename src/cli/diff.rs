@@ -7,13 +7,14 @@ use clap::Args;
 
 use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments};
 use super::console::Console;
-use super::selection::SelectArguments;
+use super::selection::{Incomparable, SelectArguments, selected};
 use super::sides::SideArguments;
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
+use crate::base::prose::listed;
 use crate::commands::diff::{self, Asked};
 use crate::commands::init::KeySearch;
-use crate::config::{Comparison, Config, ScopeFlags, Strategy};
+use crate::config::{Comparison, DbtFlags, ScopeFlags, Strategy};
 use crate::findings::Outcome;
 use crate::findings::baseline::Baseline;
 use crate::output::diff::records::{self, Records};
@@ -23,12 +24,13 @@ use crate::pipeline::KeyPart;
 const DEFAULT_LIMIT: usize = 20;
 
 #[derive(Args)]
+#[command(mut_arg("source", |source| source.conflicts_with_all(["select", "exclude", "dbt_project"])))]
 pub struct DiffArguments {
     #[command(flatten)]
     sides: SideArguments,
-    /// The configuration file, or a suite's [default: veridelta.yaml].
-    #[arg(short, long, value_name = "PATH")]
-    config: Option<PathBuf>,
+    /// The configuration file, or a suite's.
+    #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
+    config: PathBuf,
     #[command(flatten)]
     names: SelectArguments,
     /// The most changed, added and removed rows to show, lowest keys first [default: 20 as text, and otherwise all].
@@ -56,6 +58,8 @@ pub struct DiffArguments {
     pub memory: MemoryArguments,
     #[command(flatten)]
     scope: ScopeFlags,
+    #[command(flatten)]
+    dbt: DbtFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -103,13 +107,23 @@ pub fn diff(arguments: &DiffArguments, console: &Console, control: &Control) -> 
 }
 
 fn comparison(arguments: &DiffArguments, console: &Console, control: &Control) -> Result<Comparison> {
-    let config = match arguments.sides.config(KeySearch::Rows, console, control)? {
-        Some(config) => config,
-        None => Config::load(arguments.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref()))?,
+    let mut comparison = match arguments.sides.config(KeySearch::Rows, &arguments.scope, console, control)? {
+        Some(config) => config.with_flags(&arguments.scope)?.comparison()?,
+        None => the_one_selected(arguments, control)?,
     };
-    let mut comparison = config.with_flags(&arguments.scope)?.comparison()?;
     comparison.strategy = arguments.strategy.unwrap_or(comparison.strategy);
     Ok(comparison)
+}
+
+fn the_one_selected(arguments: &DiffArguments, control: &Control) -> Result<Comparison> {
+    let DiffArguments { config, names, dbt, scope, .. } = arguments;
+    let mut all = selected(config, names, dbt, scope, control)?.comparisons;
+    if all.len() > 1 {
+        let name = |one: Result<Comparison, Incomparable>| one.map_or_else(|one| one.name, |one| one.name);
+        let names = listed(all.into_iter().map(name));
+        return Err(Error::Config(format!("diff shows one comparison. Name one of these with --select: {names}.")));
+    }
+    Ok(all.pop().ok_or_else(|| Error::Config("No comparison is selected, so there is nothing to show.".into()))??)
 }
 
 /// `COLUMNS` gives the width where it is set, so that it can be chosen for a pipe too.

@@ -122,9 +122,10 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
 fn is_stdout_taken(command: &Command, common: &Common) -> bool {
     let flags = match command {
         Command::Run(arguments) => arguments.output_flags(),
+        Command::Suite(arguments) => arguments.output_flags(),
         _ => Vec::new(),
     };
-    let on_stdout = flags.into_iter().filter(|(_, path)| path.is_some_and(|path| is_stdout(path)));
+    let on_stdout = flags.into_iter().filter(|(_, path)| is_stdout(path));
     let names = Vec::from_iter(on_stdout.map(|(flag, _)| flag));
     let writers = [names.as_slice(), if common.json { &["--json"] } else { &[] }].concat();
     if let [first, second, ..] = writers[..] {

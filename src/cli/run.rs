@@ -65,7 +65,7 @@ fn config_path(arguments: &RunArguments) -> Option<&Path> {
 }
 
 fn comparison(arguments: &RunArguments, console: &Console, control: &Control) -> Result<Comparison> {
-    let mut config = match arguments.sides.config(KeySearch::Constraints, console, control)? {
+    let mut config = match arguments.sides.config(KeySearch::Constraints, &arguments.scope, console, control)? {
         Some(config) => config,
         None => Config::load(config_path(arguments).unwrap_or(DEFAULT_CONFIG.as_ref()))?,
     };
@@ -149,8 +149,9 @@ fn send(metrics: &str, console: &Console) -> Result<()> {
 
 impl RunArguments {
     /// The flags that name a file to write, with their paths.
-    pub fn output_flags(&self) -> Vec<(&'static str, Option<&PathBuf>)> {
-        self.outputs.files().into_iter().chain([("--report", self.plan.report.as_ref())]).collect()
+    pub fn output_flags(&self) -> Vec<(&'static str, &Path)> {
+        let flags = self.outputs.files().into_iter().chain([("--report", self.plan.report.as_ref())]);
+        flags.filter_map(|(flag, path)| Some((flag, path?.as_path()))).collect()
     }
 }
 

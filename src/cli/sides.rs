@@ -9,16 +9,16 @@ use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::pair::Pair;
 use crate::commands::init::{KeySearch, TypedSides};
-use crate::config::Config;
+use crate::config::{Config, ScopeFlags};
 
 #[derive(Args)]
 pub struct SideArguments {
     /// A data file, a Delta folder, an Iceberg metadata file, a SQLite or DuckDB file, or the URI of a database or a
     /// warehouse. It takes the place of a configuration file.
-    #[arg(requires = "target_side", conflicts_with = "config")]
+    #[arg(index = 1, requires = "target_side", conflicts_with = "config")]
     pub source: Option<PathBuf>,
     /// The side that is checked against the source, in any of the same forms.
-    #[arg(id = "target_side", value_name = "TARGET")]
+    #[arg(index = 2, id = "target_side", value_name = "TARGET")]
     pub target: Option<PathBuf>,
     /// The table, for each side that is a database.
     #[arg(short, long, value_name = "NAME", requires = "source", conflicts_with = "config")]
@@ -32,14 +32,17 @@ pub struct SideArguments {
     /// A column to leave out of the comparison. Repeat it for several.
     #[arg(long = "ignore", value_name = "COLUMN", requires = "source", conflicts_with = "config")]
     ignored: Vec<String>,
-    /// Compare only the rows that meet this SQL condition, on both sides.
-    #[arg(long = "where", value_name = "CONDITION", requires = "source", conflicts_with = "config")]
-    filter: Option<String>,
 }
 
 impl SideArguments {
     /// The configuration of the two sides, or `None` where none were typed. It says which key it has found.
-    pub fn config(&self, search: KeySearch, console: &Console, control: &Control) -> Result<Option<Config>> {
+    pub fn config(
+        &self,
+        search: KeySearch,
+        scope: &ScopeFlags,
+        console: &Console,
+        control: &Control,
+    ) -> Result<Option<Config>> {
         let (Some(source), Some(target)) = (&self.source, &self.target) else { return Ok(None) };
         let typed = TypedSides {
             locations: Pair::new(source, target),
@@ -47,7 +50,7 @@ impl SideArguments {
             target_table: self.target_table.as_deref(),
             keys: &self.keys,
             ignored: &self.ignored,
-            filter: self.filter.as_deref(),
+            scope,
         };
         // The search for a key is no part of the run that is reported.
         let (config, on_key) = typed.config(search, &Control { trace: Default::default(), ..control.clone() })?;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments, PlanArguments, RepairFlags};
 use super::console::Console;
@@ -22,7 +23,7 @@ use crate::output::ownership::Signed;
 use crate::output::results_table::Run;
 use crate::output::run_report::Verdict;
 use crate::output::suite::{self as outputs, LeftOut, Overview, SuiteReport};
-use crate::output::{Destinations, Staging, discrepancies};
+use crate::output::{Destinations, Staging, discrepancies, is_stdout};
 use crate::sources::db::{Pool, Probe};
 
 #[derive(Args)]
@@ -60,10 +61,10 @@ pub struct SuiteArguments {
     #[arg(long, value_name = "FOLDER")]
     pub baseline: Option<PathBuf>,
     /// Write each comparison's drift to this folder, for --baseline.
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", value_parser = PathBufValueParser::new().try_map(folder))]
     pub save_baseline: Option<PathBuf>,
     /// Write to this folder, for each target connection, the SQL that would repair its tables.
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", value_parser = PathBufValueParser::new().try_map(folder))]
     pub repair_sql: Option<PathBuf>,
     #[command(flatten)]
     pub repair: RepairFlags,
@@ -74,6 +75,18 @@ pub struct SuiteArguments {
     pub scope: ScopeFlags,
     #[command(flatten)]
     pub dbt: DbtFlags,
+}
+
+fn folder(path: PathBuf) -> Result<PathBuf, &'static str> {
+    if is_stdout(&path) { Err("a suite writes several files here, so it needs a folder") } else { Ok(path) }
+}
+
+impl SuiteArguments {
+    /// The flags that name a file to write, with their paths.
+    pub fn output_flags(&self) -> Vec<(&'static str, &Path)> {
+        let report = self.plan.report.as_deref().map(|path| ("--report", path));
+        output_files(self).map(|file| (file.flag, file.path)).chain(report).collect()
+    }
 }
 
 struct OutputFile<'a> {
@@ -194,7 +207,8 @@ fn asked(arguments: &SuiteArguments) -> Asked<'_> {
     let suite = arguments.dbt.dbt_project.as_ref().unwrap_or(&arguments.config);
     let suite = resolved(suite).unwrap_or_else(|_| suite.clone());
     Asked {
-        html: arguments.html.as_deref().map(|index| (index, arguments.html_max_rows)),
+        // An index on stdout has no folder beside it for the pages.
+        html: arguments.html.as_deref().filter(|index| !is_stdout(index)).map(|index| (index, arguments.html_max_rows)),
         baselines: arguments.baseline.as_deref(),
         saved_baselines: arguments.save_baseline.as_deref(),
         repairs: arguments.repair_sql.as_deref().map(|folder| (folder, arguments.repair.request())),

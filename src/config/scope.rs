@@ -227,6 +227,11 @@ impl ScopeFlags {
         self.filter.is_some()
     }
 
+    /// These flags, less all but `--where`.
+    pub(crate) fn filter_alone(&self) -> Self {
+        Self { filter: self.filter.clone(), ..Self::default() }
+    }
+
     /// A bound is left out where there is no window, which `check_windows` reports.
     pub fn apply(&self, settings: &mut Settings) -> Result<()> {
         if let Some(condition) = &self.filter {

@@ -10,7 +10,7 @@ use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::listed;
-use crate::config::Config;
+use crate::config::{Config, ScopeFlags};
 use crate::output::is_stream;
 
 pub struct TypedSides<'a> {
@@ -19,8 +19,8 @@ pub struct TypedSides<'a> {
     pub target_table: Option<&'a str>,
     pub keys: &'a [String],
     pub ignored: &'a [String],
-    /// A condition that both sides' rows must meet.
-    pub filter: Option<&'a str>,
+    /// A key is looked for among the rows that its `--where` leaves.
+    pub scope: &'a ScopeFlags,
 }
 
 /// How far to look for a key where none is typed.
@@ -38,7 +38,7 @@ impl TypedSides<'_> {
         if !self.keys.is_empty() {
             return Ok((self.with_key(self.keys)?, None));
         }
-        let comparison = |keys: &[String]| self.with_key(keys)?.comparison();
+        let comparison = |keys: &[String]| self.with_key(keys)?.with_flags(&self.scope.filter_alone())?.comparison();
         let keyless = comparison(&[])?;
         let has_table = keyless.sql_sides().next().is_some();
         if has_table || search == KeySearch::Rows {
@@ -80,16 +80,13 @@ impl TypedSides<'_> {
             GivenSide { location: source, table: self.table },
             GivenSide { location: target, table: self.target_table.or(self.table) },
         );
-        let mut sides = Pair::try_from_fn(|side| Ok::<_, Error>(side_of(&places[side], side, true)?.to_connect))?;
+        let sides = Pair::try_from_fn(|side| Ok::<_, Error>(side_of(&places[side], side, true)?.to_connect))?;
         let has_table = sides.as_ref().map(|side| side.get("table").is_some());
         if self.target_table.is_some() && !has_table.target {
             return Err(Error::Config("--target-table names a table, and the target is no database.".into()));
         }
         if self.table.is_some() && !has_table.any(|has_table| *has_table) {
             return Err(Error::Config("--table names a table, and neither side is a database.".into()));
-        }
-        if let Some(filter) = self.filter {
-            Side::BOTH.into_iter().for_each(|side| sides[side]["where"] = filter.into());
         }
         let mut settings = json!({"source": sides.source, "target": sides.target, "primary_keys": keys});
         if !self.ignored.is_empty() {
@@ -100,8 +97,10 @@ impl TypedSides<'_> {
 
     /// A path that is not Unicode can only be a file's, and no setting can spell it.
     fn of_files_with_odd_names(&self, keys: &[String]) -> Result<Config> {
-        if self.table.or(self.target_table).or(self.filter).is_some() || !self.ignored.is_empty() {
-            return Err(Error::Config("A path that is not UTF-8 takes only --key. Rename the file.".into()));
+        if self.table.or(self.target_table).is_some() || !self.ignored.is_empty() {
+            return Err(Error::Config(
+                "A path that is not UTF-8 takes no --table or --ignore. Rename the file.".into(),
+            ));
         }
         Config::for_files(self.locations.source, self.locations.target, keys)
     }

@@ -7,7 +7,6 @@ use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::counted;
 use crate::findings::RowSet;
-use crate::output::pieces::Shown;
 use crate::plan::Plan;
 use crate::table::frame::Cells;
 
@@ -41,15 +40,17 @@ pub fn write(page: &mut Page, plan: &Plan, set: &RowSet, limit: usize) -> Result
 impl ChangedRow {
     fn read(plan: &Plan, set: &RowSet, cells: &[Cells], row: usize) -> Self {
         let change = |at: usize| {
-            let places = Pair::from_fn(|side| set.place_of(side, at));
-            let values = places.map(|place| cells[place].get(row));
+            let column = &plan.values[at];
+            let values = Pair::from_fn(|side| cells[set.place_of(side, at)].get(row));
+            let shown = Pair::from_fn(|side| values::of_row(values[side].clone(), &column.inputs[side]));
             Change {
-                column: Line::new(&plan.values[at].name, Tone::Plain),
-                values: against_each_other(&Pair::from_fn(|side| Shown::new(&values[side], &set.types[places[side]]))),
-                note: Line::new(&values::difference(&plan.values[at], &values), Tone::Faint),
+                column: Line::new(&column.name, Tone::Plain),
+                values: against_each_other(&shown),
+                note: Line::new(&values::difference(column, &values), Tone::Faint),
             }
         };
-        let key_part = |at: usize| alone(&Shown::new(&cells[at].get(row), &set.types[at]), Tone::Strong);
+        let key_part =
+            |at: usize| alone(&values::of_row(cells[at].get(row), &plan.keys[at].inputs.source), Tone::Strong);
         let mut differing = set.differing(cells, row);
         Self {
             key: (0..set.key_count).map(key_part).collect(),

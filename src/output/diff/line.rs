@@ -123,7 +123,7 @@ impl Line {
                 return lines;
             }
             let last_space = rest[..=count].iter().rposition(|glyph| glyph.text == " ");
-            let (end, next) = match last_space.filter(|at| *at > count / 2) {
+            let (end, next) = match last_space.filter(|at| *at > 0) {
                 Some(space) => (space, space + 1),
                 None => (count, count),
             };

@@ -149,8 +149,7 @@ fn write_rows(page: &mut Page, plan: &Plan, rows: &RowSets, totals: [u64; 3], li
         page.heading(&Line::new(title, Tone::Strong).and(&detail, Tone::Faint));
         match kind {
             Kind::Changed => changed::write(page, plan, set, limit)?,
-            _ if plan.keying == Keying::Keyless => unpaired::write(page, set, 0, limit)?,
-            _ => unpaired::write(page, set, set.key_count, limit)?,
+            Kind::Added | Kind::Removed => unpaired::write(page, plan, set, limit)?,
         }
     }
     Ok(())

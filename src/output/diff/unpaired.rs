@@ -2,22 +2,25 @@
 
 use super::line::{Line, Tone};
 use super::page::{Page, TableColumn, narrow, table_width};
-use super::values::alone;
+use super::values::{alone, of_row};
 use crate::base::error::Result;
 use crate::base::prose::counted;
+use crate::config::Keying;
 use crate::findings::RowSet;
-use crate::output::pieces::Shown;
+use crate::plan::Plan;
 use crate::table::frame::Cells;
 
 /// A column is left out, rather than cut to less than this. A timestamp with its offset still fits.
 const NARROWEST_COLUMN: usize = 25;
 
-/// The first `key_count` columns are never left out or cut.
-pub fn write(page: &mut Page, set: &RowSet, key_count: usize, limit: usize) -> Result<()> {
+/// A key is never left out or cut.
+pub fn write(page: &mut Page, plan: &Plan, set: &RowSet, limit: usize) -> Result<()> {
+    let key_count = if plan.keying == Keying::Keyless { 0 } else { set.key_count };
+    let inputs = Vec::from_iter(plan.inputs(set.kind.side()));
     let read = |cells: &[Cells], row: usize| {
         let cell = |at: usize| {
             let tone = if at < key_count { Tone::Strong } else { Tone::Of(set.kind.side()) };
-            alone(&Shown::new(&cells[at].get(row), &set.types[at]), tone)
+            alone(&of_row(cells[at].get(row), inputs[at]), tone)
         };
         Vec::from_iter((0..set.names.len()).map(cell))
     };

@@ -5,13 +5,18 @@ use std::time::Duration;
 use super::line::{Line, Tone};
 use crate::base::pair::{Pair, Side};
 use crate::output::pieces::{Class, Piece, Shown};
-use crate::plan::{ColumnPlan, Comparator};
+use crate::plan::{ColumnPlan, Comparator, Input};
 use crate::table::types::Type;
 use crate::table::value::{Exact, Value};
 
 /// The sign of the lines that hold a side's values.
 pub fn sign(side: Side) -> Line {
     Line::new(if side == Side::Source { "- " } else { "+ " }, Tone::Of(side))
+}
+
+/// A value of a differing row. A text file's fractions are held as floats there, and get their own digits back.
+pub fn of_row(value: Value<'_>, input: &Input) -> Shown {
+    Shown::new(&value.conformed(input.ty()), input.ty())
 }
 
 pub fn alone(value: &Shown, tone: Tone) -> Line {

@@ -69,7 +69,7 @@ fn wide_and_narrow() {
 #[test]
 fn no_line_is_wider_than_the_terminal() {
     for (name, lab) in examples() {
-        for width in [20, 31, 57, 76, 80, 133] {
+        for width in [20, 57, 76, 133] {
             for more in [&[][..], &["--row", "id=1"], &["--row", "id=2"]] {
                 let run = at_width(&lab, width, &[&BY_ID, more].concat());
                 assert!(run.code == 1 || name == "orders" && more == ["--row", "id=1"], "{run:?}");

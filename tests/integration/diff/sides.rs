@@ -83,6 +83,18 @@ fn a_database_that_has_no_driver_is_not_taken_for_a_bucket() {
 }
 
 #[test]
+fn one_comparison_of_a_suite_is_selected() {
+    let lab = files("id,v\n1,a\n", "id,v\n1,b\n");
+    let entry = |name: &str, target: &str| json!({"name": name, "source": {"path": "a.csv"}, "target": {"path": target}, "primary_keys": ["id"]});
+    lab.write("nightly.yaml", json!({"comparisons": [entry("orders", "b.csv"), entry("users", "a.csv")]}).to_string());
+    assert_eq!(diff(&lab, &["-c", "nightly.yaml", "--select", "orders", "--row", "id=1"]).code, 1);
+    assert_eq!(diff(&lab, &["-c", "nightly.yaml", "--select", "users"]).code, 0);
+    let both = diff(&lab, &["-c", "nightly.yaml"]);
+    assert!(both.code == 3 && both.stderr.contains("--select: 'orders', 'users'"), "{both:?}");
+    assert_eq!(diff(&lab, &["a.csv", "b.csv", "--select", "orders"]).code, 2);
+}
+
+#[test]
 fn diff_writes_none_of_a_configurations_outputs() {
     let lab = Lab::drifting(Sqlite);
     let results = lab.side(Sqlite, "results");

@@ -29,6 +29,23 @@ fn an_output_has_stdout_to_itself() {
 }
 
 #[test]
+fn so_has_one_of_a_suite() {
+    let lab = files("id\n1\n", "id\n2\n");
+    let orders = "{name: orders, source: {path: a.csv}, target: {path: b.csv}, primary_keys: [id]}";
+    lab.write("veridelta.yaml", format!("comparisons: [{orders}]"));
+    for (flag, opening) in [("--junit", "<?xml"), ("--markdown", "### "), ("--html", "<!doctype"), ("--report", "{")] {
+        let run = lab.veridelta(&["suite", flag, "-"]);
+        assert!(run.code == 1 && run.stdout.trim_start().starts_with(opening), "{flag}: {run:?}");
+        assert!(run.stdout.contains("orders") && !run.stdout.contains("_reports"), "{flag}: {run:?}");
+    }
+    for flag in ["--save-baseline", "--repair-sql"] {
+        let run = lab.veridelta(&["suite", flag, "-"]);
+        assert!(run.code == 2 && run.stderr.contains("needs a folder"), "{run:?}");
+    }
+    assert_eq!(lab.list(""), ["a.csv", "b.csv", "veridelta.yaml"]);
+}
+
+#[test]
 fn two_outputs_cannot_share_it() {
     let lab = files("id\n1\n", "id\n1\n");
     for other in [&["--json"][..], &["--html", "-"]] {
