@@ -36,7 +36,7 @@ export VERIDELTA_TEST_WEED := $(SEAWEEDFS)/bin/weed
 PACKAGE := $(CACHE)/package
 PACKAGE_READY := $(PACKAGE)/$(firstword $(shell cksum < tests/tools/package.txt)).ready
 IN_PACKAGE := VIRTUAL_ENV=$(PACKAGE) PATH="$(PACKAGE)/bin:$$PATH"
-PYTEST := $(IN_PACKAGE) VERIDELTA_TEST_BINARY=$(PACKAGE)/bin/veridelta pytest --quiet
+PYTEST := $(IN_PACKAGE) VERIDELTA_TEST_BINARY=$(PACKAGE)/bin/veridelta scripts/with-servers pytest --quiet
 
 BENCH_PYTHON := $(CACHE)/bench-python
 BENCH_DATACOMPY := $(CACHE)/bench-datacompy
@@ -45,7 +45,7 @@ PROFILE ?= release
 DIST ?= dist
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: quick test-tools test test-rust test-mariadb test-mysql python-package test-python test-live test-installs lint-tools lint release wheel bench-tools bench bench-wide schemas
+.PHONY: quick test-tools test test-rust test-mariadb test-mysql python-package test-python test-live test-installs lint-tools lint release wheel bench-tools bench bench-wide schemas docs serve-docs pictures
 
 test: test-mariadb python-package
 	scripts/beside '$(PYTEST)' $(MAKE) test-mysql
@@ -94,12 +94,12 @@ python-package: $(DUCKDB) $(PACKAGE_READY)
 	$(IN_PACKAGE) maturin develop --quiet --features duckdb,python
 
 # The package, its command, the MCP server, the CI integrations and the manual's examples.
-test-python: python-package
+test-python: python-package $(EMULATORS_READY)
 	$(PYTEST)
 
 # Runs the cases on each service whose VERIDELTA_LIVE_* variable is set.
 test-live: $(DUCKDB)
-	env | grep -q '^VERIDELTA_LIVE_' || { echo 'No VERIDELTA_LIVE_* variable is set. See docs/development.md.'; exit 1; }
+	env | grep -q '^VERIDELTA_LIVE_' || { echo 'No VERIDELTA_LIVE_* variable is set. See CONTRIBUTING.md.'; exit 1; }
 	scripts/with-servers cargo test $(CARGO_FLAGS) --test integration --test cases -- --ignored live_
 
 # Three builds of the last commit, so it is no part of `make test`. PROFILE=dev makes them quicker.
@@ -108,9 +108,9 @@ test-installs:
 
 lint-tools: $(DUCKDB) $(PACKAGE_READY)
 
-lint: lint-tools
+lint: lint-tools docs
 	$(PACKAGE)/bin/ruff check .
-	$(PACKAGE)/bin/mypy --strict python/veridelta integrations/*.py
+	$(PACKAGE)/bin/mypy --strict python/veridelta integrations/*.py scripts/*.py
 	$(PACKAGE)/bin/mypy --strict --ignore-missing-imports --follow-imports skip benches
 	scripts/lint-workflows
 	cargo fmt --check
@@ -141,10 +141,23 @@ bench-wide: bench-tools $(PACKAGE_READY)
 	VERIDELTA_PYTHON=$(BENCH_PACKAGE)/bin/python scripts/with-servers \
 		$(BENCH_PYTHON)/bin/python benches/wide.py $(TARGET_DIR)/release/veridelta $(CACHE)/bench-data $(WORKLOADS)
 
-schemas: $(DUCKDB)
+schemas: $(DUCKDB) $(PACKAGE_READY)
 	cargo run $(CARGO_FLAGS) -- schema > schema/veridelta.schema.json
 	for name in run validate baseline report suite suite-config suggest crosswalk contract contract-compare contract-check error; \
 	 do cargo run $(CARGO_FLAGS) -- schema $$name > schema/$$name.schema.json || exit; done
+	$(PACKAGE)/bin/python scripts/settings_page.py
+
+# mkdocs.yml names these folders too.
+docs: $(PACKAGE_READY)
+	rm -rf target/manual
+	$(PACKAGE)/bin/python scripts/gather_manual.py target/manual/pages
+	$(PACKAGE)/bin/zensical build --strict --clean
+
+serve-docs: docs
+	python3 -m http.server --bind 127.0.0.1 --directory target/manual/site 8000
+
+pictures: python-package
+	$(IN_PACKAGE) python scripts/draw_diff.py > docs/diff.svg
 
 $(PYTHON_READY):
 	python3 -c 'import ensurepip' || scripts/install-packages python3-venv

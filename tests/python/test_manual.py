@@ -11,15 +11,15 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their examples need servers, so they are only checked, or tried as dry runs.
 WITH_SERVERS = {"nightly.md", "real-tables.md"}
-# tests/integration/signoff/manual.rs follows its commands on real servers.
-WALKED = "signing-off.md"
+# Their examples are run by tests/integration/signoff/manual.rs, test_settings.py and test_tutorial.py.
+TESTED_ELSEWHERE = {"signing-off.md", "settings.md", "tutorial.md"}
 
 
 def blocks(page, language):
-    if page.name == WALKED:
+    if page.name in TESTED_ELSEWHERE:
         return []
     found = re.findall(r"^( *)```(\w*)\n(.*?)^\1```$", page.read_text(), re.DOTALL | re.MULTILINE)
     return [textwrap.dedent(text) for _, kind, text in found if kind == language]
