@@ -15,6 +15,7 @@ theme:
 
 # Only what a repository's own viewer shows too.
 markdown_extensions:
+  - sane_lists
   - tables
   - toc: {permalink: true}
   - pymdownx.highlight

@@ -7,11 +7,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-import settings_page
 import yaml
+
+import settings_page
 
 SECTIONS = settings_page.read_sections()
 EXAMPLES = settings_page.read_examples()
