@@ -45,7 +45,7 @@ PROFILE ?= release
 DIST ?= dist
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: quick test-tools test test-rust test-mariadb test-mysql python-package test-python test-live test-installs lint-tools lint release wheel bench-tools bench bench-wide schemas docs serve-docs pictures
+.PHONY: quick test-tools test test-rust test-mariadb test-mysql python-package test-python test-live test-installs lint-tools lint release wheel bench-tools bench bench-wide schemas docs serve-docs
 
 test: test-mariadb python-package
 	scripts/beside '$(PYTEST)' $(MAKE) test-mysql
@@ -155,9 +155,6 @@ docs: $(PACKAGE_READY)
 
 serve-docs: docs
 	python3 -m http.server --bind 127.0.0.1 --directory target/manual/site 8000
-
-pictures: python-package
-	$(IN_PACKAGE) python scripts/draw_diff.py > docs/diff.svg
 
 $(PYTHON_READY):
 	python3 -c 'import ensurepip' || scripts/install-packages python3-venv

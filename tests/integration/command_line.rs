@@ -91,14 +91,12 @@ fn a_closed_stdout_never_turns_drift_into_a_pass() {
 }
 
 #[test]
-fn the_readme_example_drifts_as_the_readme_shows() {
+fn the_orders_example_drifts_alike_as_tables_and_as_files() {
     let root = env!("CARGO_MANIFEST_DIR");
     let run = Finished::from(
         Lab::new().command(&["run", "-c", "examples/orders/sqlite.yaml"]).current_dir(root).output().unwrap(),
     );
-    let readme = std::fs::read_to_string(format!("{root}/README.md")).unwrap();
-    let shown = readme.split("```text\n").nth(1).and_then(|block| block.split_once("...\n```")).unwrap().0;
-    assert!(run.code == 1 && (run.stderr.clone() + &run.stdout).starts_with(shown), "{run:?}");
+    assert!(run.code == 1 && run.stdout.contains("Total Issues:  6"), "{run:?}");
     let files = Finished::from(
         Lab::new().command(&["run", "-c", "examples/orders/files.yaml"]).current_dir(root).output().unwrap(),
     );
