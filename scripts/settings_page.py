@@ -179,7 +179,7 @@ def describe_value(value: str | None) -> str:
 def paragraphs(setting: Setting, example: Example) -> Iterator[str]:
     facts = f"**Value:** {' or '.join(dict.fromkeys(map(describe_form, forms(setting.schema))))}."
     default = setting.schema.get("default")
-    description = setting.schema["description"]
+    description = setting.schema.get("description") or sys.exit(f"The field for {setting.name} needs a doc comment.")
     if setting.is_required:
         facts += " **Required.**"
     elif default not in (None, "", [], {}) and "Default " not in description:
