@@ -42,6 +42,7 @@ pub enum Validation {
     /// Count them, unless the user may not read the table.
     #[default]
     ValidateIfPossible,
+    /// Do not count them.
     Disabled,
     /// Fail if they cannot be counted.
     Require,

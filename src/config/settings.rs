@@ -178,7 +178,7 @@ impl OutputFormat {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Strategy {
-    /// The first of the others that can give the right answer.
+    /// The fastest of the others that can give the right answer.
     Auto,
     /// One full outer join, in the backend that holds both sides.
     Pushdown,

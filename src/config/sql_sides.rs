@@ -178,7 +178,7 @@ sql_side! {
         pub access_token: Option<Secret>,
         /// A file with such a token. It is read again during a run, so that the token can be renewed.
         pub access_token_path: Option<PathBuf>,
-        /// An integer column by whose ranges the rows are read. Needs `partitions`.
+        /// An integer or decimal column by whose ranges the rows are read. Needs `partitions`.
         pub partition_on: Option<String>,
         /// How many ranges of `partition_on` to read.
         #[schemars(range(min = 2, max = 1024))]
