@@ -67,6 +67,18 @@ impl Control {
         Self { cancel: self.cancel.child(), ..self.clone() }
     }
 
+    /// A control whose observer is told of phases and rows, and of no warning or strategy.
+    pub(crate) fn with_progress_only(&self) -> Self {
+        let of_progress = |observer: Observer| -> Observer {
+            Arc::new(move |event| {
+                if matches!(event, Event::Phase(_) | Event::Rows(_)) {
+                    observer(event);
+                }
+            })
+        };
+        Self { observer: self.observer.clone().map(of_progress), ..self.clone() }
+    }
+
     /// Passes an event to the observer. A warning is also kept for the run report.
     pub fn tell(&self, event: Event<'_>) {
         if let Event::Warning(warning) = event {

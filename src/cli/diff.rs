@@ -1,5 +1,6 @@
 //! `veridelta diff`.
 
+use std::cell::Cell;
 use std::io::{self, BufWriter, IsTerminal};
 use std::path::PathBuf;
 
@@ -9,12 +10,12 @@ use super::arguments::{Common, DEFAULT_CONFIG, MemoryArguments};
 use super::console::Console;
 use super::selection::{Incomparable, SelectArguments, selected};
 use super::sides::SideArguments;
-use crate::base::control::Control;
+use crate::base::control::{Control, Event};
 use crate::base::error::{Error, Result};
 use crate::base::prose::listed;
 use crate::commands::diff::{self, Asked};
 use crate::commands::init::KeySearch;
-use crate::config::{Comparison, DbtFlags, ScopeFlags, Strategy};
+use crate::config::{Comparison, Config, DbtFlags, ScopeFlags, Strategy};
 use crate::findings::Outcome;
 use crate::findings::baseline::Baseline;
 use crate::output::diff::records::{self, Records};
@@ -87,18 +88,18 @@ impl DiffArguments {
 /// Prints the differences, and says whether the sides match.
 pub fn diff(arguments: &DiffArguments, console: &Console, control: &Control) -> Result<bool> {
     let baseline = arguments.baseline.as_deref().map(Baseline::open).transpose()?;
-    let comparison = comparison(arguments, console, control)?;
     let limit = arguments.limit.unwrap_or(DEFAULT_LIMIT);
     let (is_match, printed) = if !arguments.row.is_empty() {
+        let comparison = comparison(arguments, KeySearch::Rows { first_trial: None }, console, control)?;
         let found = diff::one_key(&comparison, &arguments.row, control)?;
         (found.is_match, console.print(&shown::of_one_key(&found, limit, screen())?))
     } else if arguments.format == Format::Text {
         let asked = Asked { limit: Some(limit), hints: true, baseline: baseline.as_ref() };
-        let outcome = diff::differences(&comparison, &asked, control)?;
+        let outcome = differences(arguments, &asked, console, control)?;
         (outcome.summary.is_match, console.print(&shown::overview(&outcome, limit, screen())?))
     } else {
         let asked = Asked { limit: arguments.limit, hints: false, baseline: baseline.as_ref() };
-        let outcome = diff::differences(&comparison, &asked, control)?;
+        let outcome = differences(arguments, &asked, console, control)?;
         stream(&outcome, arguments, console)?;
         (outcome.summary.is_match, Ok(()))
     };
@@ -106,13 +107,40 @@ pub fn diff(arguments: &DiffArguments, console: &Console, control: &Control) -> 
     if is_match { printed.map(|()| true) } else { Ok(false) }
 }
 
-fn comparison(arguments: &DiffArguments, console: &Console, control: &Control) -> Result<Comparison> {
-    let mut comparison = match arguments.sides.config(KeySearch::Rows, &arguments.scope, console, control)? {
-        Some(config) => config.with_flags(&arguments.scope)?.comparison()?,
-        None => the_one_selected(arguments, control)?,
+/// Compares the sides. Where their key has to be guessed, the comparison by the first guess is kept if that holds.
+fn differences(arguments: &DiffArguments, asked: &Asked<'_>, console: &Console, control: &Control) -> Result<Outcome> {
+    let tried = Cell::new(None);
+    let trial = |config: Config| {
+        let comparison = of_typed_sides(config, arguments)?;
+        let outcome = diff::differences(&comparison, asked, &control.with_progress_only())?;
+        let summary = outcome.summary.clone();
+        tried.set(Some((comparison.config_hash, outcome)));
+        Ok(summary)
     };
-    comparison.strategy = arguments.strategy.unwrap_or(comparison.strategy);
-    Ok(comparison)
+    let comparison = comparison(arguments, KeySearch::Rows { first_trial: Some(&trial) }, console, control)?;
+    let Some((_, outcome)) = tried.take().filter(|(hash, _)| *hash == comparison.config_hash) else {
+        return diff::differences(&comparison, asked, control);
+    };
+    outcome.warnings.iter().for_each(|warning| control.tell(Event::Warning(warning)));
+    control.tell(Event::Strategy(&format!("{}, because {}.", outcome.strategy, outcome.reason)));
+    Ok(outcome)
+}
+
+fn comparison(
+    arguments: &DiffArguments,
+    search: KeySearch<'_>,
+    console: &Console,
+    control: &Control,
+) -> Result<Comparison> {
+    if let Some(config) = arguments.sides.config(search, &arguments.scope, console, control)? {
+        return of_typed_sides(config, arguments);
+    }
+    let comparison = the_one_selected(arguments, control)?;
+    Ok(Comparison { strategy: arguments.strategy.unwrap_or(comparison.strategy), ..comparison })
+}
+
+fn of_typed_sides(config: Config, arguments: &DiffArguments) -> Result<Comparison> {
+    config.with_strategy(arguments.strategy.unwrap_or(Strategy::Auto)).with_flags(&arguments.scope)?.comparison()
 }
 
 fn the_one_selected(arguments: &DiffArguments, control: &Control) -> Result<Comparison> {
@@ -151,7 +179,7 @@ fn stream(outcome: &Outcome, arguments: &DiffArguments, console: &Console) -> Re
     }
     let verdict = if outcome.summary.is_match { "Match" } else { "Drift" };
     console.note(&format!("{verdict}: {}.", shown::counts(&outcome.summary)));
-    let notes = [outcome.summary.structure_lines(), outcome.coverage.lines()].concat();
+    let notes = [outcome.summary.retyped.clone(), outcome.summary.structure_lines(), outcome.coverage.lines()].concat();
     notes.iter().for_each(|line| console.note(line));
     Ok(())
 }

@@ -33,6 +33,9 @@ pub struct InitArguments {
     /// A primary key column, if it is known. Repeat it for a key of several columns.
     #[arg(short, long = "key", value_name = "COLUMN")]
     keys: Vec<String>,
+    /// A column to leave out of the comparison. Repeat it for several.
+    #[arg(long = "ignore", value_name = "COLUMN", conflicts_with = "schema")]
+    ignored: Vec<String>,
     /// The file to write. It must not exist. `-` is stdout.
     #[arg(short, long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
     config: PathBuf,
@@ -54,7 +57,7 @@ pub fn init(arguments: &InitArguments, console: &Console, control: &Control) -> 
             let schemas = Pair::new(schema, arguments.target_schema.as_deref().unwrap_or(schema));
             (init::draft_suite(Pair::new(source, target), schemas, control)?, "remarks")
         }
-        None => (init::draft(Pair::new(source, target), &arguments.keys, control)?, "key"),
+        None => (init::draft(Pair::new(source, target), &arguments.keys, &arguments.ignored, control)?, "key"),
     };
     let mut staging = Staging::default();
     staging.write(path, |out| out.write_all(text.as_bytes()))?;

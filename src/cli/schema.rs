@@ -81,8 +81,7 @@ impl SchemaName {
 fn configuration() -> Value {
     let mut schema = Value::from(schema_for!(Settings));
 
-    schema["$defs"]["Results"]["properties"]["table"] =
-        json!({"description": "The table that takes the results, named in one to three dotted parts.", "type": "string"});
+    schema["$defs"]["Results"]["properties"]["table"] = json!({"description": "The table that takes the results, named in one to three dotted parts.", "type": "string"});
     schema
 }
 
@@ -99,8 +98,7 @@ fn suite_configuration() -> Value {
         "additionalProperties": false,
         "properties": schema["properties"],
     });
-    schema["properties"]["comparisons"] =
-        json!({"description": "The comparisons of the suite. Each takes the file's other settings, unless it has its own.", "type": "array", "items": entry});
+    schema["properties"]["comparisons"] = json!({"description": "The comparisons of the suite. Each takes the file's other settings, unless it has its own.", "type": "array", "items": entry});
     schema["properties"]["discover"] = schema_for!(Discover).into();
     schema["properties"]["discover"].as_object_mut().map(|discover| discover.shift_remove("$schema"));
     schema

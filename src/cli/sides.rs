@@ -38,7 +38,7 @@ impl SideArguments {
     /// The configuration of the two sides, or `None` where none were typed. It says which key it has found.
     pub fn config(
         &self,
-        search: KeySearch,
+        search: KeySearch<'_>,
         scope: &ScopeFlags,
         console: &Console,
         control: &Control,

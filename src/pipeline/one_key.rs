@@ -41,10 +41,12 @@ pub fn look_up(typed: &[KeyPart], job: Job<'_>) -> Result<OneKey> {
             continue;
         }
         let found = local::find(&plan, Pair::new(&rows.source, &rows.target), job)?;
+        let retyped = job.comparison.retyped_columns();
+        let has_columns = job.comparison.passing.failing_side(&plan.skipped).is_none() && retyped.is_empty();
         return Ok(OneKey {
             stored: Pair::try_from_fn(|side| stored_values(&rows[side], &plan, side))?,
-            is_match: found.tally.differing() == 0 && job.comparison.passing.failing_side(&plan.skipped).is_none(),
-            caveats: plan.caveats.iter().cloned().chain(unused_settings(job)).collect(),
+            is_match: found.tally.differing() == 0 && has_columns,
+            caveats: plan.caveats.iter().chain(retyped).cloned().chain(unused_settings(job)).collect(),
             tally: found.tally,
             differing: found.rows,
             labels: sides.labels,

@@ -8,7 +8,7 @@ use crate::base::pair::Pair;
 use crate::base::prose::counted;
 use crate::base::threads::on_both;
 use crate::config::Comparison;
-use crate::findings::Detail;
+use crate::findings::{Detail, Summary};
 use crate::pipeline::{self, Description};
 use crate::plan::{Input, Plan, folded};
 use crate::sides::Job;
@@ -58,8 +58,16 @@ fn constraints(described: &Pair<Description>) -> Vec<Vec<String>> {
     declared.filter_map(|key| key.iter().map(in_both).collect()).collect()
 }
 
-/// The first of the likely keys that the rows bear out. `comparison` gives the comparison by a key.
-pub fn find_key(comparison: &dyn Fn(&[String]) -> Result<Comparison>, control: &Control) -> Result<Option<FoundKey>> {
+/// Something that depends on which columns are the key.
+pub type ByKey<'a, T> = &'a dyn Fn(&[String]) -> Result<T>;
+
+/// The first of the likely keys that the rows bear out. A key is tried by pairing the rows on it. The first is most often
+/// right, so a caller that is going to compare by the key can have its comparison serve as the `first_trial`.
+pub fn find_key(
+    comparison: ByKey<'_, Comparison>,
+    mut first_trial: Option<ByKey<'_, Summary>>,
+    control: &Control,
+) -> Result<Option<FoundKey>> {
     let described = describe(&comparison(&[])?, control)?;
     let declared = constraints(&described);
     let targets = by_name(&described.target.columns);
@@ -81,7 +89,12 @@ pub fn find_key(comparison: &dyn Fn(&[String]) -> Result<Comparison>, control: &
     let mut was_data_tried = false;
     for key in declared.iter().cloned().chain(singles).chain(pairs) {
         let is_declared = declared.contains(&key);
-        match shared_rows(&comparison(&key)?, silent).map_err(Error::flattened) {
+        let summary = match first_trial.take().map(|trial| trial(&key).map_err(Error::flattened)) {
+            // Another setting may be at fault, which says nothing about the key.
+            None | Some(Err(Error::Config(_))) => pair_rows(&comparison(&key)?, silent).map_err(Error::flattened),
+            Some(summary) => summary,
+        };
+        match summary.map(|summary| shared_rows(&summary)) {
             Ok(_) if is_declared => {
                 return Ok(Some(FoundKey { columns: key, basis: format!("{CONSTRAINT}, and unique on both sides") }));
             }
@@ -98,12 +111,16 @@ pub fn find_key(comparison: &dyn Fn(&[String]) -> Result<Comparison>, control: &
     misfit.filter(|_| !was_data_tried).map_or(Ok(None), Err)
 }
 
-/// How many rows pair by the key, and the rows of the smaller side.
-fn shared_rows(comparison: &Comparison, control: &Control) -> Result<(u64, u64)> {
+/// Compares the sides' keys alone.
+fn pair_rows(comparison: &Comparison, control: &Control) -> Result<Summary> {
     let pool = &Pool::default();
-    let summary = pipeline::reading_where_faster(Job::new(comparison, Detail::Counts, control, pool), |job| {
+    pipeline::reading_where_faster(Job::new(comparison, Detail::Counts, control, pool), |job| {
         let (mut sides, plan) = pipeline::open(job)?;
         Ok(pipeline::compare(&mut sides, Plan { keys: plan.keys, ..Plan::default() }, job)?.summary)
-    })?;
-    Ok((summary.total_rows_source - summary.removed_count, summary.total_rows_source.min(summary.total_rows_target)))
+    })
+}
+
+/// How many rows pair by the key, and the rows of the smaller side.
+fn shared_rows(summary: &Summary) -> (u64, u64) {
+    (summary.total_rows_source - summary.removed_count, summary.total_rows_source.min(summary.total_rows_target))
 }

@@ -33,9 +33,11 @@ const EVERY_COLUMN: &str = "
 unpaired_columns: drift
 ";
 
-const REST: &str = "
+const BEFORE_RULES: &str = "
 # Values that differ pass only where a rule forgives them. `veridelta suggest` proposes rules from the data.
-# rules:
+";
+
+const REST: &str = "
 #   - {column_names: [amount], absolute_tolerance: 0.005}
 #   - {column_names: [email], whitespace_mode: both, case_insensitive: true}
 #   - {column_names: [old_name], rename_to: new_name}
@@ -46,12 +48,12 @@ const REST: &str = "
 ";
 
 /// The text of the configuration. `keys` is empty where they are to be found.
-pub fn draft(places: Pair<GivenSide<'_>>, keys: &[String], control: &Control) -> Result<String> {
+pub fn draft(places: Pair<GivenSide<'_>>, keys: &[String], ignored: &[String], control: &Control) -> Result<String> {
     let sides = Pair::try_from_fn(|side| side_of(&places[side], side, true))?;
-    let config = |keys: &[String]| json!({"source": sides.source.to_connect, "target": sides.target.to_connect, "primary_keys": keys});
+    let config = |keys: &[String]| settings(sides.as_ref().map(|side| &side.to_connect), keys, ignored);
     let comparison = |keys: &[String]| Config::from_yaml(&config(keys).to_string())?.comparison();
     let (keys, basis) = match keys {
-        [] => match find_key(&comparison, control)? {
+        [] => match find_key(&comparison, None, control)? {
             Some(key) => (key.columns, key.basis),
             None => {
                 control.tell(Event::Warning(NO_KEY_FOUND));
@@ -62,10 +64,14 @@ pub fn draft(places: Pair<GivenSide<'_>>, keys: &[String], control: &Control) ->
     };
     let plan = pipeline::open(Job::new(&comparison(&keys)?, Detail::Counts, control, &Pool::default()))?.1;
     let warnings = String::from_iter(plan.warnings.iter().map(|warning| format!("# {}\n", one_line(warning))));
+    let rules = match ignored {
+        [] => "# rules:".to_owned(),
+        names => format!("rules:\n  - {{column_names: {}, ignore: true}}", json!(names)),
+    };
     Ok(format!(
         "# Check this file with `veridelta validate --schemas`, then compare with `veridelta run`.\n\n\
          # The side that is taken as right.\n{}\n\n# The side that is checked against it.\n{}\n\n\
-         # The columns that identify a row: {basis}.\n{}\n\n# {} will be compared.\n{warnings}{EVERY_COLUMN}{REST}",
+         # The columns that identify a row: {basis}.\n{}\n\n# {} will be compared.\n{warnings}{EVERY_COLUMN}{BEFORE_RULES}{rules}{REST}",
         block("source", &sides.source.to_write)?,
         block("target", &sides.target.to_write)?,
         block("primary_keys", &json!(keys))?,
@@ -75,6 +81,15 @@ pub fn draft(places: Pair<GivenSide<'_>>, keys: &[String], control: &Control) ->
             counted(plan.values.len() as u64, "other column")
         },
     ))
+}
+
+/// The settings that two typed sides and their flags stand for.
+fn settings(sides: Pair<&Value>, keys: &[String], ignored: &[String]) -> Value {
+    let mut settings = json!({"source": sides.source, "target": sides.target, "primary_keys": keys});
+    if !ignored.is_empty() {
+        settings["rules"] = json!([{"column_names": ignored, "ignore": true}]);
+    }
+    settings
 }
 
 fn block(name: &str, value: &Value) -> Result<String> {

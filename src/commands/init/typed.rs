@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
-use serde_json::json;
-
-use super::keys::{constrained_key, find_key};
+use super::keys::{ByKey, constrained_key, find_key};
 use super::places::{GivenSide, side_of};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::listed;
 use crate::config::{Config, ScopeFlags};
+use crate::findings::Summary;
 use crate::output::is_stream;
 
 pub struct TypedSides<'a> {
@@ -24,29 +23,31 @@ pub struct TypedSides<'a> {
 }
 
 /// How far to look for a key where none is typed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum KeySearch {
+#[derive(Clone, Copy)]
+pub enum KeySearch<'a> {
     /// A table's constraint, which costs no row.
     Constraints,
-    /// A constraint, or else columns that the rows show to be unique.
-    Rows,
+    /// A constraint, or else columns that the rows show to be unique. `first_trial` compares by the likeliest of those.
+    Rows { first_trial: Option<&'a dyn Fn(Config) -> Result<Summary>> },
 }
 
 impl TypedSides<'_> {
     /// The configuration, with a sentence on its key where none was typed.
-    pub fn config(&self, search: KeySearch, control: &Control) -> Result<(Config, Option<String>)> {
+    pub fn config(&self, search: KeySearch<'_>, control: &Control) -> Result<(Config, Option<String>)> {
         if !self.keys.is_empty() {
             return Ok((self.with_key(self.keys)?, None));
         }
         let comparison = |keys: &[String]| self.with_key(keys)?.with_flags(&self.scope.filter_alone())?.comparison();
         let keyless = comparison(&[])?;
         let has_table = keyless.sql_sides().next().is_some();
-        if has_table || search == KeySearch::Rows {
+        let tries_rows = matches!(search, KeySearch::Rows { .. });
+        if has_table || tries_rows {
             self.check_can_be_read_twice()?;
         }
         let mut found = if has_table { constrained_key(&keyless, self.ignored, control)? } else { None };
-        if found.is_none() && search == KeySearch::Rows {
-            found = find_key(&comparison, control)?;
+        if let (None, KeySearch::Rows { first_trial }) = (&found, search) {
+            let by_key = first_trial.map(|trial| move |keys: &[String]| trial(self.with_key(keys)?));
+            found = find_key(&comparison, by_key.as_ref().map(|trial| trial as ByKey<'_, Summary>), control)?;
         }
         match found {
             Some(key) => {
@@ -54,7 +55,7 @@ impl TypedSides<'_> {
                 Ok((self.with_key(&key.columns)?, Some(sentence)))
             }
             None => {
-                let start = if search == KeySearch::Rows { "No key was found. With" } else { "With" };
+                let start = if tries_rows { "No key was found. With" } else { "With" };
                 let sentence = format!(
                     "{start} no --key, whole rows are compared: an edited row counts as one removed and one added."
                 );
@@ -88,11 +89,7 @@ impl TypedSides<'_> {
         if self.table.is_some() && !has_table.any(|has_table| *has_table) {
             return Err(Error::Config("--table names a table, and neither side is a database.".into()));
         }
-        let mut settings = json!({"source": sides.source, "target": sides.target, "primary_keys": keys});
-        if !self.ignored.is_empty() {
-            settings["rules"] = json!([{"column_names": self.ignored, "ignore": true}]);
-        }
-        Config::of_flags(&settings)
+        Config::of_flags(&super::settings(sides.as_ref(), keys, self.ignored))
     }
 
     /// A path that is not Unicode can only be a file's, and no setting can spell it.

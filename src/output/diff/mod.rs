@@ -58,7 +58,11 @@ pub fn overview(outcome: &Outcome, limit: usize, screen: Screen) -> Result<Strin
     for segment in &summary.segments {
         write_list(&mut page, &format!("Drift by {}", segment.column), &segment.lines());
     }
-    write_list(&mut page, "Structure", &summary.structure_lines());
+    write_list(&mut page, "Types", &summary.retyped);
+    if let Some(headline) = summary.structure_headline() {
+        page.heading(&Line::new("Structure  ", Tone::Strong).and(&headline, Tone::Plain));
+        write_items(&mut page, &summary.structure_lines());
+    }
     write_list(&mut page, "Coverage", &outcome.coverage.lines());
     if shown.is_some() && limit > 0 && summary.total_mismatches > 0 {
         write_footer(&mut page, plan);
@@ -90,10 +94,10 @@ pub fn of_one_key(found: &OneKey, limit: usize, screen: Screen) -> Result<String
         Some(side) => format!("only the {} has this key", side.other()),
         None if tally.changed > 0 => {
             let differing = tally.mismatches.iter().filter(|rows| **rows > 0).count();
-            format!("this row differs in {differing} of {}", counted(plan.values.len() as u64, "compared column"))
+            format!("this row differs in {}", counted(differing as u64, "column"))
         }
         None if found.is_match => "this row matches".into(),
-        None => "a column is on one side only, and the others match".into(),
+        None => "this row's values match, but the two sides' columns differ".into(),
     };
     page.paragraph(&verdict(found.is_match), &Line::new(&finding, Tone::Strong));
     if is_repeated {
@@ -159,6 +163,10 @@ fn write_list(page: &mut Page, title: &str, items: &[String]) {
     if !items.is_empty() {
         page.heading(&Line::new(title, Tone::Strong));
     }
+    write_items(page, items);
+}
+
+fn write_items(page: &mut Page, items: &[String]) {
     items.iter().for_each(|item| page.paragraph(&Line::new("  - ", Tone::Faint), &Line::new(item, Tone::Plain)));
 }
 

@@ -5,8 +5,8 @@ use super::page::{GAP, Page, TableColumn, narrow};
 use super::values::{self, against_each_other, alone, sign};
 use crate::base::pair::{Pair, Side};
 use crate::output::pieces::Shown;
-use crate::plan::apply::{apply_all, is_match};
-use crate::plan::{ColumnPlan, Comparator, Plan};
+use crate::plan::apply::{apply, apply_all, is_match};
+use crate::plan::{ColumnPlan, Comparator, Input, Plan};
 use crate::table::value::{Value, equal};
 
 /// A narrower page has the values one below the other.
@@ -105,16 +105,32 @@ fn forgiven_by(
     compared: &Pair<Value<'_>>,
 ) -> Option<String> {
     let settings = column.rule_settings();
-    if settings.is_empty() || is_match(&column.bare(), stored.source?, stored.target?) {
+    let stored = Pair::new(stored.source?, stored.target?);
+    if settings.is_empty() || is_match(&column.bare(), stored.source, stored.target) {
         return None;
     }
     let tolerances = column.comparator.forgiving_settings();
     if compared.source.is_null() || equal(&compared.source, &compared.target) || tolerances.is_empty() {
-        let steps = Vec::from_iter(settings.into_iter().filter(|setting| !tolerances.contains(setting)));
-        return Some(format!("equal under {}", steps.join(", ")));
+        let used = Side::BOTH.map(|side| changing_settings(stored[side], &column.inputs[side])).concat();
+        let named = Vec::from_iter(settings.iter().copied().filter(|setting| used.contains(setting)));
+        return Some(format!("equal under {}", if named.is_empty() { settings } else { named }.join(", ")));
     }
     let gap = values::gap(compared).map(|gap| format!("{gap}, ")).unwrap_or_default();
     Some(format!("{gap}within {}", tolerances.join(", ")))
+}
+
+/// The settings of the steps that change this value.
+fn changing_settings(stored: &Value<'static>, input: &Input) -> Vec<&'static str> {
+    let mut value = stored.clone();
+    let mut settings = Vec::new();
+    for typed in &input.steps {
+        let next = apply(value.clone(), &typed.step);
+        if next != value {
+            settings.push(typed.step.setting());
+        }
+        value = next;
+    }
+    settings
 }
 
 fn why_not(column: &ColumnPlan, compared: &Pair<Value<'_>>) -> String {

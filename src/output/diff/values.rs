@@ -87,6 +87,8 @@ fn text_difference(source: &str, target: &str) -> String {
         "whitespace".into()
     } else if source.to_lowercase() == target.to_lowercase() {
         "letter case".into()
+    } else if source.split_whitespace().eq(target.split_whitespace()) {
+        "whitespace within".into()
     } else if source.len().max(target.len()) < 100 && look(source) == look(target) {
         "one holds the sign itself".into()
     } else {

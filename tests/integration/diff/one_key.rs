@@ -13,7 +13,7 @@ fn with_rules() -> Lab {
     );
     let rules = json!([
         {"column_names": ["code"], "case_insensitive": true},
-        {"column_names": ["status"], "value_map": {"A": "active"}},
+        {"column_names": ["status"], "value_map": {"A": "active"}, "null_values": ["?"]},
         {"column_names": ["amount", "tax"], "absolute_tolerance": 0.05},
         {"column_names": ["loaded_at"], "ignore": true},
     ]);
@@ -66,7 +66,7 @@ fn a_database_sends_only_that_key() {
         for strategy in ["auto", "pushdown"] {
             lab.write("veridelta.yaml", lab.config([engine; 2], json!({"strategy": strategy})).to_string());
             for (id, code, finding, fetched) in
-                [(1, 1, "differs in 2 of 2", [1, 1]), (3, 1, "only the source", [0, 1]), (5, 0, "matches", [1, 1])]
+                [(1, 1, "differs in 2 columns", [1, 1]), (3, 1, "only the source", [0, 1]), (5, 0, "matches", [1, 1])]
             {
                 let run = diff(&lab, &["--row", &format!("id={id}"), "-v"]);
                 assert!(run.code == code && run.stdout.contains(finding), "{engine:?}: {run:?}");

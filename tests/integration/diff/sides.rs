@@ -44,6 +44,29 @@ fn diff_finds_the_key_of_files_and_run_does_not_guess() {
 }
 
 #[test]
+fn the_comparison_by_a_wrong_first_guess_leaves_no_trace() {
+    let lab = files("row_id,sku,n\n1,a,1\n2,b,1\n", "row_id,sku,n\n8,a,1\n9,b,1\n");
+    let shown = diff(&lab, &["a.csv", "b.csv"]);
+    assert!(shown.stderr.contains("Key: 'sku'") && shown.stdout.contains("2 changed, 0 added"), "{shown:?}");
+    assert_eq!(shown.stderr.matches("Strategy").count(), 1, "{shown:?}");
+}
+
+#[test]
+fn a_guessed_key_gives_what_a_typed_one_does() {
+    let lab = files("id,v,lost\n1,a,1\n2,b,1\n", "id,v\n1,a\n2,c\n");
+    let [guessed, typed] = [&[][..], &["-k", "id"]].map(|key| diff(&lab, &[&["a.csv", "b.csv"], key].concat()));
+    assert!(typed.stderr.contains("warning"), "{typed:?}");
+    assert_eq!((guessed.stdout, guessed.stderr.split_once('\n').unwrap().1), (typed.stdout, typed.stderr.as_str()));
+}
+
+#[test]
+fn init_takes_the_columns_to_ignore() {
+    let lab = files("id,\"at: x\"\n1,a\n", "id,\"at: x\"\n1,b\n");
+    assert_eq!(lab.veridelta(&["init", "a.csv", "b.csv", "--ignore", "at: x"]).code, 0);
+    assert_eq!(lab.veridelta(&["run", "--json"]).counts(), [0, 0, 0]);
+}
+
+#[test]
 fn a_typed_path_is_taken_as_it_is() {
     let lab = files("id,v\n1,a\n", "id,v\n1,a\n");
     lab.write("${HOME}.csv", "id,v\n1,b\n");
