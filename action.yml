@@ -12,6 +12,15 @@ inputs:
   baseline:
     description: A file of accepted drift, or for a suite a folder of them, from the working directory.
     default: ""
+  select:
+    description: Only these comparisons of a suite, with commas between their names, or dbt's selectors.
+    default: ""
+  exclude:
+    description: The comparisons to leave out, written as for `select`.
+    default: ""
+  where:
+    description: A SQL condition that narrows the rows of both sides.
+    default: ""
   dbt-state:
     description: For dbt, the folder with production's manifest.json.
     default: ""
@@ -28,7 +37,7 @@ inputs:
     description: Where the comparison runs.
     default: .
   markdown-max-rows:
-    description: How many changed values the comment and the job summary show. Not for a suite.
+    description: How many changed values the comment and the job summary show, of each comparison.
     default: "0"
   html-max-rows:
     description: How many rows each table of the HTML report shows. Whoever can download the artifact sees them.
@@ -79,6 +88,9 @@ runs:
         VERIDELTA_CI_CONFIG: ${{ inputs.config }}
         VERIDELTA_CI_MODE: ${{ inputs.mode }}
         VERIDELTA_CI_BASELINE: ${{ inputs.baseline }}
+        VERIDELTA_CI_SELECT: ${{ inputs.select }}
+        VERIDELTA_CI_EXCLUDE: ${{ inputs.exclude }}
+        VERIDELTA_CI_WHERE: ${{ inputs.where }}
         VERIDELTA_CI_DBT_STATE: ${{ inputs.dbt-state }}
         VERIDELTA_CI_DBT_TARGET: ${{ inputs.dbt-target }}
         VERIDELTA_CI_DBT_STATE_TARGET: ${{ inputs.dbt-state-target }}

@@ -210,20 +210,17 @@ def executable(scratch: str) -> str:
 def arguments(folder: Path) -> list[str]:
     setting("comment", "true|false", "true or false")
     mode = setting("mode", "run|suite|dbt", "run, suite or dbt")
-    shown = setting("markdown-max-rows", "[0-9]{1,9}", "a whole number")
     flags: dict[str, str | Path] = {
         **({} if mode == "dbt" else {"config": setting("config", ".+", "a path")}),
         "html": folder / "report.html",
         "html-max-rows": setting("html-max-rows", "[0-9]{1,9}", "a whole number"),
         "markdown": folder / "summary.md",
+        "markdown-max-rows": setting("markdown-max-rows", "[0-9]{1,9}", "a whole number"),
         "report": folder / "report.json",
     }
-    if baseline := setting("baseline"):
-        flags["baseline"] = baseline
-    if mode == "run":
-        flags["markdown-max-rows"] = shown
-    elif int(shown):
-        raise Failure("A suite takes no 'markdown-max-rows'.")
+    flags |= {flag: value for flag in ("baseline", "select", "exclude", "where") if (value := setting(flag).strip())}
+    if mode == "run" and flags.keys() & {"select", "exclude"}:
+        raise Failure("The inputs 'select' and 'exclude' need the mode suite or dbt.")
     switches = []
     if mode == "dbt":
         flags |= {"dbt-project": ".", "state": setting("dbt-state", ".+", "a path")}

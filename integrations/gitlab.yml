@@ -12,6 +12,15 @@ spec:
     baseline:
       description: A file of accepted drift, or for a suite a folder of them, from the working directory.
       default: ""
+    select:
+      description: Only these comparisons of a suite, with commas between their names, or dbt's selectors.
+      default: ""
+    exclude:
+      description: The comparisons to leave out, written as for `select`.
+      default: ""
+    where:
+      description: A SQL condition that narrows the rows of both sides.
+      default: ""
     dbt-state:
       description: For dbt, the folder with production's manifest.json.
       default: ""
@@ -29,7 +38,7 @@ spec:
       description: Where the comparison runs.
       default: .
     markdown-max-rows:
-      description: How many changed values the comment shows. Not for a suite.
+      description: How many changed values the comment shows, of each comparison.
       default: "0"
     html-max-rows:
       description: How many rows each table of the HTML report shows. Whoever can download the artifact sees them.
@@ -67,6 +76,9 @@ veridelta-$[[ inputs.comment-key ]]:
     VERIDELTA_CI_CONFIG: {value: "$[[ inputs.config ]]", expand: false}
     VERIDELTA_CI_MODE: {value: "$[[ inputs.mode ]]", expand: false}
     VERIDELTA_CI_BASELINE: {value: "$[[ inputs.baseline ]]", expand: false}
+    VERIDELTA_CI_SELECT: {value: "$[[ inputs.select ]]", expand: false}
+    VERIDELTA_CI_EXCLUDE: {value: "$[[ inputs.exclude ]]", expand: false}
+    VERIDELTA_CI_WHERE: {value: "$[[ inputs.where ]]", expand: false}
     VERIDELTA_CI_DBT_STATE: {value: "$[[ inputs.dbt-state ]]", expand: false}
     VERIDELTA_CI_DBT_TARGET: {value: "$[[ inputs.dbt-target ]]", expand: false}
     VERIDELTA_CI_DBT_STATE_TARGET: {value: "$[[ inputs.dbt-state-target ]]", expand: false}
@@ -301,20 +313,17 @@ veridelta-$[[ inputs.comment-key ]]:
       def arguments(folder: Path) -> list[str]:
           setting("comment", "true|false", "true or false")
           mode = setting("mode", "run|suite|dbt", "run, suite or dbt")
-          shown = setting("markdown-max-rows", "[0-9]{1,9}", "a whole number")
           flags: dict[str, str | Path] = {
               **({} if mode == "dbt" else {"config": setting("config", ".+", "a path")}),
               "html": folder / "report.html",
               "html-max-rows": setting("html-max-rows", "[0-9]{1,9}", "a whole number"),
               "markdown": folder / "summary.md",
+              "markdown-max-rows": setting("markdown-max-rows", "[0-9]{1,9}", "a whole number"),
               "report": folder / "report.json",
           }
-          if baseline := setting("baseline"):
-              flags["baseline"] = baseline
-          if mode == "run":
-              flags["markdown-max-rows"] = shown
-          elif int(shown):
-              raise Failure("A suite takes no 'markdown-max-rows'.")
+          flags |= {flag: value for flag in ("baseline", "select", "exclude", "where") if (value := setting(flag).strip())}
+          if mode == "run" and flags.keys() & {"select", "exclude"}:
+              raise Failure("The inputs 'select' and 'exclude' need the mode suite or dbt.")
           switches = []
           if mode == "dbt":
               flags |= {"dbt-project": ".", "state": setting("dbt-state", ".+", "a path")}

@@ -198,7 +198,7 @@ def test_a_suite_shows_every_comparison_when_one_fails(ci: Runner) -> None:
 
 @on_github
 def test_an_input_of_another_mode_is_refused(ci: Runner) -> None:
-    for inputs in ({"mode": "suite", "markdown-max-rows": "5"}, {"dbt-state": "prod"}, {"mode": "dbt", "dbt-state": ""}):
+    for inputs in ({"mode": "run", "select": "a"}, {"dbt-state": "prod"}, {"mode": "dbt", "dbt-state": ""}):
         assert ci.run(**inputs).code == 3
         assert f"'{list(inputs)[-1]}'" in only_comment(ci)
 
@@ -224,6 +224,11 @@ def test_a_dbt_project_gets_a_row_for_each_modified_model(ci: Runner) -> None:
     assert "| `orders` | DRIFT | 1 | 0 | 0 | 1 |  | `amount` (1) |" in only_comment(ci)
     assert ci.run(**inputs, **{"dbt-models": "all"}).code == 3
     assert "| `users` | UNBUILT |" in only_comment(ci)
+    assert ci.run(**inputs, dbt_models="all", select="orders+ users", exclude="users", markdown_max_rows="5").code == 1
+    assert "| `1` | `amount` | `1` | `2` |" in only_comment(ci)
+    assert "by --exclude: 'users'" in only_comment(ci)
+    assert ci.run(**inputs, where="amount = 2").code == 1
+    assert "| `orders` | DRIFT | 0 → 1 | 1 | 0 | 0 |" in only_comment(ci)
 
 
 @on_gitlab

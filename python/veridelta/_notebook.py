@@ -37,7 +37,9 @@ def of_result(result: DiffResult) -> str:
 def of_suite(result: SuiteResult) -> str:
     rows = ([one.name, one.model or one.status, *_counts(one.summary)] for one in result.comparisons)
     details = f"<details open><summary>Details</summary><pre>{escape(result.text)}</pre></details>"
-    return f"<div>{_verdict(result.is_match)}{_table(('Comparison', 'Status', *_COUNTS), rows)}{details}</div>"
+    has_compared_nothing = result.is_match and not result.matched_count
+    verdict = "<h3>Veridelta: NOTHING COMPARED</h3>" if has_compared_nothing else _verdict(result.is_match)
+    return f"<div>{verdict}{_table(('Comparison', 'Status', *_COUNTS), rows)}{details}</div>"
 
 
 def differing_rows(result: DiffResult) -> list[tuple[str, pl.DataFrame]]:

@@ -51,6 +51,74 @@ fn the_exit_code_is_the_worst_of_those_selected() {
 }
 
 #[test]
+fn exclude_leaves_out_comparisons_and_says_so() {
+    let lab = Lab::drifting(Sqlite);
+    let config = mixed(&lab);
+    assert_eq!(suite(&lab, &config, &["--html", "index.html"]).code, 3);
+    let pages = lab.list("index_reports");
+    let run = suite(&lab, &config, &["--json", "--html", "index.html", "--select", "same,..*", "--exclude", "..*"]);
+    assert_eq!((run.code, statuses(&run)), (0, vec!["same match".into()]));
+    let left_out = &run.json()["left_out"];
+    assert_eq!([&left_out["unselected"], &left_out["excluded_by_flag"]], [&json!(["gone"]), &json!(["../<b>&\"|"])]);
+    assert!(lab.read("index.html").contains("Left out 1 comparison, by --exclude"));
+    assert_eq!(lab.list("index_reports"), pages, "an excluded comparison keeps its page");
+    assert_eq!(lab.veridelta(&["validate", "--schemas", "--exclude", "gone"]).code, 0);
+    assert_eq!(lab.veridelta(&["suggest", "--exclude", "gone"]).code, 0);
+    suite(&lab, &config, &["--json", "--exclude", "gnoe"]).assert_error("ConfigError", &["--exclude 'gnoe'"]);
+    suite(&lab, &config, &["--json", "--exclude", "*"]).assert_error("ConfigError", &["nothing to compare"]);
+    lab.write("veridelta.yaml", lab.config([Sqlite; 2], json!({})).to_string());
+    lab.veridelta(&["suggest", "--json", "--exclude", "a"]).assert_error("ConfigError", &["--exclude"]);
+}
+
+#[test]
+fn where_narrows_both_sides_within_their_own_filters() {
+    let lab = Lab::new();
+    lab.execute(Sqlite, "CREATE TABLE a (id INT, n INT); INSERT INTO a VALUES (1, 1), (2, 2), (3, 3)");
+    lab.write("b.csv", "id,n\n1,0\n2,2\n3,0\n");
+    let own = "id = 1 OR id = 2 -- the settled ones";
+    let comparisons = json!([{"name": "a", "source": {"where": own}, "target": {"path": "b.csv", "where": own}}]);
+    let config = lab.config([Sqlite; 2], json!({"comparisons": comparisons}));
+    let run = suite(&lab, &config, &["--json", "--where", "id > 1"]);
+    assert_eq!((run.code, &run.json()["comparisons"][0]["summary"]["total_rows_target"]), (0, &json!(1)), "{run:?}");
+    assert_eq!(["id < 3", "id > 2", " "].map(|filter| suite(&lab, &config, &["--where", filter]).code), [1, 3, 2]);
+}
+
+#[test]
+fn the_comment_holds_values_only_where_they_are_asked_for_and_may_leave() {
+    let lab = Lab::new();
+    lab.execute(Sqlite, "CREATE TABLE a (id INT, s TEXT); CREATE TABLE b (id INT, s TEXT)");
+    lab.execute(Sqlite, "INSERT INTO a VALUES (1, 'private'); INSERT INTO b VALUES (1, 'PRIVATE')");
+    let comment = |settings: Value, flags: &[&str]| {
+        let config = lab.config([Sqlite; 2], merged(settings, &json!({"comparisons": [{"name": "a"}]})));
+        let run = suite(&lab, &config, &[&["--markdown", "c.md"], flags].concat());
+        assert!(run.code == 1 && run.stdout.contains("Drifting columns") && run.stdout.contains("  s (1)"), "{run:?}");
+        lab.read("c.md")
+    };
+    let asked = ["--markdown-max-rows", "5"];
+    assert!(comment(json!({}), &asked).contains("| `1` | `s` | `'private'` | `'PRIVATE'` |"));
+    assert!(comment(json!({"strategy": "pushdown", "pushdown_sample_rows": 1}), &asked).contains("'private'"));
+    let unasked = [comment(json!({}), &[]), comment(json!({}), &["--show-values"])];
+    assert!(unasked.iter().all(|text| text.contains("**Hint:**")), "{unasked:?}");
+    for text in unasked.into_iter().chain([comment(json!({"strategy": "pushdown"}), &asked)]) {
+        assert!(!text.to_lowercase().contains("private"), "{text}");
+    }
+}
+
+#[test]
+fn the_index_states_a_missing_column_once() {
+    let lab = Lab::new();
+    lab.execute(Sqlite, "CREATE TABLE a (id INT, n INT, \"`<fax>`\" TEXT); CREATE TABLE b (id INT, n INT)");
+    let config = lab.config([Sqlite; 2], json!({"comparisons": [{"name": "a"}]}));
+    for flags in [&[][..], &["--structure"]] {
+        assert_eq!(suite(&lab, &config, &[&["--html", "index.html"], flags].concat()).code, 1);
+        let index = lab.read("index.html");
+        assert_eq!(index.matches("fax").count(), 1, "{index}");
+        assert_eq!(index.matches("&#x60;").count(), 2, "only the name has backticks: {index}");
+        assert!(index.contains("&#x60;&lt;fax&gt;&#x60;") && index.contains("<code>rename_to</code>"), "{index}");
+    }
+}
+
+#[test]
 fn every_output_has_every_comparison_and_names_stay_text() {
     let lab = Lab::drifting(Sqlite);
     let config = merged(mixed(&lab), &json!({"output_path": "out"}));

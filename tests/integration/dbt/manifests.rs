@@ -159,6 +159,62 @@ fn a_dropped_column_is_drift_and_an_added_one_is_shown() {
 }
 
 #[test]
+fn a_change_of_type_family_is_drift_unless_a_rule_expects_it() {
+    let code = |before: &str, after: &str, settings: Value| {
+        let table = |columns: &str| format!("({columns}); INSERT INTO t VALUES (1, 1)");
+        let lab = sqlite_project(&table(before), &table(after));
+        let run = compare_t(&lab, with_meta(settings), &[], &["--report", "report.json"]);
+        let is_explained = run.json()["comparisons"][0]["retyped"].is_array();
+        assert_eq!(is_explained, run.code == 1, "{run:?}");
+        // A result that is carried over from a run which did not finish keeps its verdict.
+        let mut report: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
+        report["status"]["kind"] = "failed".into();
+        lab.write("report.json", report.to_string());
+        let resumed = lab.veridelta(&[&SUITE[..], &["--resume", "report.json"]].concat());
+        assert!(resumed.code == run.code && resumed.stdout.contains("carried_from"), "{resumed:?}");
+        run.code
+    };
+    let (numbers, keyed) = ("id INT, n INT", json!({"primary_keys": "id"}));
+    for after in ["id INT, n TEXT", "id TEXT, n INT", "id INT, n BOOLEAN", "id INT, n DATE"] {
+        assert_eq!([keyed.clone(), json!({})].map(|settings| code(numbers, after, settings)), [1, 1], "{after}");
+    }
+    assert_eq!(code("id INT, n", "id INT, n TEXT", keyed.clone()), 1, "the values give a column its type");
+    assert_eq!(code(numbers, "id INT, n TEXT", json!({"primary_keys": "id", "threshold": 1})), 1);
+    assert_eq!(code(numbers, "id INT, n TEXT", json!({"totals": {"sum": ["id"]}})), 1);
+    assert_eq!(
+        code(
+            numbers,
+            "id INT, m TEXT",
+            json!({"rules": [{"column_names": ["n"], "rename_to": "m"}], "primary_keys": "id"})
+        ),
+        1
+    );
+    assert_eq!(code(numbers, "id INT, n REAL", keyed), 0);
+    for rule in [json!({"pattern": "n", "cast_to": "Int64"}), json!({"pattern": "n", "ignore": true})] {
+        assert_eq!(code(numbers, "id INT, n TEXT", json!({"rules": [rule]})), 0);
+    }
+}
+
+#[test]
+fn a_list_of_names_is_no_intersection_and_a_removed_model_can_be_selected() {
+    let project = |schema: &str, names: &[&str]| {
+        let parent =
+            |name: &str| if name == "a" { json!({}) } else { json!({"depends_on": {"nodes": ["model.shop.a"]}}) };
+        manifest(names.iter().map(|name| model(name, schema, parent(name))))
+    };
+    let picked = |flags: &[&str]| {
+        let manifests = [project("prod", &["a", "b 1", "c", "gone"]), project("dev", &["a", "b 1", "c"])];
+        names(&compare(&Lab::new(), manifests, &[&["--dry-run"], flags].concat()))
+    };
+    assert_eq!(picked(&["--select", "a,c"]), ["a", "c"]);
+    assert_eq!(picked(&["--select", "b*,g*"]), ["b 1", "gone"]);
+    assert_eq!(picked(&["--select", "b 1"]), ["b 1"]);
+    assert_eq!(picked(&["--select", "a,b 1"]), ["a", "b 1"]);
+    assert_eq!(picked(&["--select", "a+,c"]), ["c"]);
+    assert_eq!(picked(&["--select", "a+", "--exclude", "a,c"]), ["b 1", "gone"]);
+}
+
+#[test]
 fn modified_follows_code_configuration_macros_seeds_and_sources() {
     let project = |schema: &str, change: &str| {
         let text = |kind: &str| if kind == change { "new" } else { "old" };
@@ -278,13 +334,14 @@ fn a_model_that_cannot_be_compared_is_never_a_match() {
         (run.code, run.json()["comparisons"][0]["model"].as_str().unwrap_or_default().to_owned())
     };
     assert_eq!(state_of([&[("t", "prod")], &[("t", "dev")]]), (0, "".into()));
-    assert_eq!(state_of([&[], &[("t", "dev")]]), (1, "new".into()));
+    assert_eq!(state_of([&[], &[("t", "dev")]]), (0, "new".into()));
     assert_eq!(state_of([&[("t", "prod")], &[]]), (1, "removed".into()));
     assert_eq!(state_of([&[("absent", "prod")], &[("absent", "dev")]]), (3, "unbuilt".into()));
     assert_eq!(state_of([&[("t", "prod")], &[("t", "prod")]]), (3, "unbuilt".into()));
     let results = json!({"results": [{"unique_id": "model.shop.t", "status": "error"}]});
     lab.write("target/run_results.json", results.to_string());
     assert_eq!(state_of([&[("t", "prod")], &[("t", "dev")]]), (3, "unbuilt".into()));
+    assert_eq!(state_of([&[], &[("t", "dev")]]), (3, "unbuilt".into()), "a new model that failed to build");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! dbt: the macros that run inside it, and a project against its production state.
 
+mod bakery;
 mod hook;
 mod manifests;
 mod profiles;

@@ -98,7 +98,9 @@ fn a_side_with_no_catalog_is_plainly_not_compared() {
         let config = two_tables(&lab, Sqlite, json!({"target": target}));
         assert_eq!(not_compared(&lab.run(&config)).len(), kinds, "{reason}");
         let run = command(&lab, &config, "run --markdown summary.md --html page.html");
-        for text in [run.stdout, lab.read("summary.md"), lab.read("page.html").replace("&#x60;", "`")] {
+        for text in
+            [run.stdout, lab.read("summary.md"), lab.read("page.html").replace("<code>", "`").replace("</code>", "`")]
+        {
             assert_has(&text, &[&format!("{kinds} not compared"), "Structure was not compared", reason]);
             assert!(!text.contains("Perfect Match"), "{text}");
         }

@@ -46,8 +46,8 @@ impl<'a> Selectable<'a> {
         let mut picked = BTreeSet::new();
         for value in values {
             // A model's name may hold a space.
-            if value.trim().is_empty() || self.is_name(value) {
-                picked.extend(self.of_one(flag, value)?);
+            if value.trim().is_empty() || value.split(',').all(|part| self.is_name(part)) {
+                picked.extend(self.of_term(flag, value)?);
                 continue;
             }
             for term in value.split_whitespace() {

@@ -1,0 +1,1 @@
+select cast('2026-03-01' as date) as date_day

@@ -1,0 +1,1 @@
+select sale_id, buyer_id, sold_on, price from {{ ref('priced_sales') }}

@@ -1,0 +1,4 @@
+sources:
+  - name: kitchen
+    schema: main
+    tables: [{name: ovens}]

@@ -1,0 +1,1 @@
+select id as buyer_id, full_name, postcode from {{ ref('raw_buyers') }}

@@ -1,0 +1,1 @@
+select id as oven_id from {{ source('kitchen', 'ovens') }}
