@@ -275,9 +275,9 @@ pub fn word(one: &Finished) -> String {
 fn headline(all: &[Finished]) -> String {
     let new = new_count(all);
     if all.is_empty() {
-        return "No data was compared, since no selected model is modified".into();
+        return "No data was compared, since everything was left out".into();
     } else if had_nothing_to_compare(all) {
-        return format!("No data was compared: {}, and no other", counted(new as u64, "new model"));
+        return format!("No data was compared, since the run holds only {}", counted(new as u64, "new model"));
     }
     let [matched, drifted, failed] =
         [Verdict::Match, Verdict::Drift, Verdict::Failed].map(|verdict| count(all, verdict));

@@ -96,6 +96,26 @@ fn the_key_is_the_first_that_the_project_declares() {
 }
 
 #[test]
+fn a_primary_entity_is_a_key_only_if_it_is_a_plain_column() {
+    let rows = "(id INT, \"row no\" INT, n INT); INSERT INTO t VALUES (1, 1, 1), (1, 1, 2)";
+    let lab = sqlite_project(rows, rows);
+    let key_of = |entity: Value| {
+        let semantic = json!({"depends_on": {"nodes": ["model.shop.t"]}, "entities": [entity]});
+        let own = merged(manifest([model("t", "dev", json!({}))]), &json!({"semantic_models": {"s": semantic}}));
+        let run = compare(&lab, [manifest([model("t", "prod", json!({}))]), own], &["--report", "report.json"]);
+        assert_eq!(run.code, 0, "the key may repeat: {run:?}");
+        let report: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
+        let one = &report["comparisons"][0];
+        (one["coverage"]["has_key"] == true).then(|| one["columns"]["keys"].clone())
+    };
+    let primary = |expr: Value| key_of(json!({"name": "id", "type": "primary", "expr": expr}));
+    assert_eq!(primary(Value::Null), Some(json!(["id"])));
+    assert_eq!(primary(json!("\"row no\"")), Some(json!(["row no"])));
+    assert_eq!(["id || n", "\"id\" || \"n\"", "absent"].map(|expr| primary(expr.into())), [None, None, None]);
+    assert_eq!(key_of(json!({"name": "id", "type": "foreign"})), None);
+}
+
+#[test]
 fn a_unique_test_alone_lets_null_keys_repeat() {
     let rows = "(id INT, n INT); INSERT INTO t VALUES (NULL, 1), (NULL, 2)";
     let lab = sqlite_project(rows, rows);
