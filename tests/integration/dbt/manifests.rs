@@ -96,6 +96,26 @@ fn the_key_is_the_first_that_the_project_declares() {
 }
 
 #[test]
+fn a_primary_entity_is_a_key_only_if_it_is_a_plain_column() {
+    let rows = "(id INT, \"row no\" INT, n INT); INSERT INTO t VALUES (1, 1, 1), (1, 1, 2)";
+    let lab = sqlite_project(rows, rows);
+    let key_of = |entity: Value| {
+        let semantic = json!({"depends_on": {"nodes": ["model.shop.t"]}, "entities": [entity]});
+        let own = merged(manifest([model("t", "dev", json!({}))]), &json!({"semantic_models": {"s": semantic}}));
+        let run = compare(&lab, [manifest([model("t", "prod", json!({}))]), own], &["--report", "report.json"]);
+        assert_eq!(run.code, 0, "the key may repeat: {run:?}");
+        let report: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
+        let one = &report["comparisons"][0];
+        (one["coverage"]["has_key"] == true).then(|| one["columns"]["keys"].clone())
+    };
+    let primary = |expr: Value| key_of(json!({"name": "id", "type": "primary", "expr": expr}));
+    assert_eq!(primary(Value::Null), Some(json!(["id"])));
+    assert_eq!(primary(json!("\"row no\"")), Some(json!(["row no"])));
+    assert_eq!(["id || n", "\"id\" || \"n\"", "absent"].map(|expr| primary(expr.into())), [None, None, None]);
+    assert_eq!(key_of(json!({"name": "id", "type": "foreign"})), None);
+}
+
+#[test]
 fn a_unique_test_alone_lets_null_keys_repeat() {
     let rows = "(id INT, n INT); INSERT INTO t VALUES (NULL, 1), (NULL, 2)";
     let lab = sqlite_project(rows, rows);
@@ -156,6 +176,62 @@ fn a_dropped_column_is_drift_and_an_added_one_is_shown() {
     assert!(added.0 == 0 && added.1.contains(r"| added `a\|b` |"), "{added:?}");
     assert!(removed.0 == 1 && removed.1.contains(r"| removed `a\|b` |"), "{removed:?}");
     assert!(retyped.1.contains("`id` from `integer` to `float`"), "{retyped:?}");
+}
+
+#[test]
+fn a_change_of_type_family_is_drift_unless_a_rule_expects_it() {
+    let code = |before: &str, after: &str, settings: Value| {
+        let table = |columns: &str| format!("({columns}); INSERT INTO t VALUES (1, 1)");
+        let lab = sqlite_project(&table(before), &table(after));
+        let run = compare_t(&lab, with_meta(settings), &[], &["--report", "report.json"]);
+        let is_explained = run.json()["comparisons"][0]["retyped"].is_array();
+        assert_eq!(is_explained, run.code == 1, "{run:?}");
+        // A result that is carried over from a run which did not finish keeps its verdict.
+        let mut report: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
+        report["status"]["kind"] = "failed".into();
+        lab.write("report.json", report.to_string());
+        let resumed = lab.veridelta(&[&SUITE[..], &["--resume", "report.json"]].concat());
+        assert!(resumed.code == run.code && resumed.stdout.contains("carried_from"), "{resumed:?}");
+        run.code
+    };
+    let (numbers, keyed) = ("id INT, n INT", json!({"primary_keys": "id"}));
+    for after in ["id INT, n TEXT", "id TEXT, n INT", "id INT, n BOOLEAN", "id INT, n DATE"] {
+        assert_eq!([keyed.clone(), json!({})].map(|settings| code(numbers, after, settings)), [1, 1], "{after}");
+    }
+    assert_eq!(code("id INT, n", "id INT, n TEXT", keyed.clone()), 1, "the values give a column its type");
+    assert_eq!(code(numbers, "id INT, n TEXT", json!({"primary_keys": "id", "threshold": 1})), 1);
+    assert_eq!(code(numbers, "id INT, n TEXT", json!({"totals": {"sum": ["id"]}})), 1);
+    assert_eq!(
+        code(
+            numbers,
+            "id INT, m TEXT",
+            json!({"rules": [{"column_names": ["n"], "rename_to": "m"}], "primary_keys": "id"})
+        ),
+        1
+    );
+    assert_eq!(code(numbers, "id INT, n REAL", keyed), 0);
+    for rule in [json!({"pattern": "n", "cast_to": "Int64"}), json!({"pattern": "n", "ignore": true})] {
+        assert_eq!(code(numbers, "id INT, n TEXT", json!({"rules": [rule]})), 0);
+    }
+}
+
+#[test]
+fn a_list_of_names_is_no_intersection_and_a_removed_model_can_be_selected() {
+    let project = |schema: &str, names: &[&str]| {
+        let parent =
+            |name: &str| if name == "a" { json!({}) } else { json!({"depends_on": {"nodes": ["model.shop.a"]}}) };
+        manifest(names.iter().map(|name| model(name, schema, parent(name))))
+    };
+    let picked = |flags: &[&str]| {
+        let manifests = [project("prod", &["a", "b 1", "c", "gone"]), project("dev", &["a", "b 1", "c"])];
+        names(&compare(&Lab::new(), manifests, &[&["--dry-run"], flags].concat()))
+    };
+    assert_eq!(picked(&["--select", "a,c"]), ["a", "c"]);
+    assert_eq!(picked(&["--select", "b*,g*"]), ["b 1", "gone"]);
+    assert_eq!(picked(&["--select", "b 1"]), ["b 1"]);
+    assert_eq!(picked(&["--select", "a,b 1"]), ["a", "b 1"]);
+    assert_eq!(picked(&["--select", "a+,c"]), ["c"]);
+    assert_eq!(picked(&["--select", "a+", "--exclude", "a,c"]), ["b 1", "gone"]);
 }
 
 #[test]
@@ -278,13 +354,14 @@ fn a_model_that_cannot_be_compared_is_never_a_match() {
         (run.code, run.json()["comparisons"][0]["model"].as_str().unwrap_or_default().to_owned())
     };
     assert_eq!(state_of([&[("t", "prod")], &[("t", "dev")]]), (0, "".into()));
-    assert_eq!(state_of([&[], &[("t", "dev")]]), (1, "new".into()));
+    assert_eq!(state_of([&[], &[("t", "dev")]]), (0, "new".into()));
     assert_eq!(state_of([&[("t", "prod")], &[]]), (1, "removed".into()));
     assert_eq!(state_of([&[("absent", "prod")], &[("absent", "dev")]]), (3, "unbuilt".into()));
     assert_eq!(state_of([&[("t", "prod")], &[("t", "prod")]]), (3, "unbuilt".into()));
     let results = json!({"results": [{"unique_id": "model.shop.t", "status": "error"}]});
     lab.write("target/run_results.json", results.to_string());
     assert_eq!(state_of([&[("t", "prod")], &[("t", "dev")]]), (3, "unbuilt".into()));
+    assert_eq!(state_of([&[], &[("t", "dev")]]), (3, "unbuilt".into()), "a new model that failed to build");
 }
 
 #[test]
