@@ -61,6 +61,15 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// A mistyped URI or connection string, with stars in place of whatever could be its password.
+pub fn without_passwords(typed: &str) -> String {
+    const PLACES: [(&str, &str); 2] = [(r"(\w:/+[^/:@]*:).*@", "$1***@"), (r"(?i)((?:password|pwd)\s*=).*", "$1***")];
+    let hide = |text: String, (place, stars): (&str, &str)| {
+        regex_lite::Regex::new(place).map_or_else(|_| "***".into(), |place| place.replace(&text, stars).into_owned())
+    };
+    PLACES.into_iter().fold(typed.to_owned(), hide)
+}
+
 /// The first 16 hexadecimal digits of the text's SHA-256.
 pub fn short_hash(text: &str) -> String {
     hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(text)[..8])

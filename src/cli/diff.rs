@@ -75,7 +75,7 @@ enum Format {
 
 fn key_part(text: &str) -> Result<KeyPart, String> {
     let (column, value) = text.split_once('=').ok_or("must be a column, an equals sign and a value, as in id=4")?;
-    Ok(KeyPart { column: column.into(), value: value.into() })
+    Ok(KeyPart { column: column.into(), readings: shown::readings(value) })
 }
 
 impl DiffArguments {
@@ -111,7 +111,7 @@ pub fn diff(arguments: &DiffArguments, console: &Console, control: &Control) -> 
 fn differences(arguments: &DiffArguments, asked: &Asked<'_>, console: &Console, control: &Control) -> Result<Outcome> {
     let tried = Cell::new(None);
     let trial = |config: Config| {
-        let comparison = of_typed_sides(config, arguments)?;
+        let comparison = config.with_flags(&arguments.scope)?.comparison()?;
         let outcome = diff::differences(&comparison, asked, &control.with_progress_only())?;
         let summary = outcome.summary.clone();
         tried.set(Some((comparison.config_hash, outcome)));
@@ -132,15 +132,11 @@ fn comparison(
     console: &Console,
     control: &Control,
 ) -> Result<Comparison> {
-    if let Some(config) = arguments.sides.config(search, &arguments.scope, console, control)? {
-        return of_typed_sides(config, arguments);
+    if let Some(config) = arguments.sides.config(search, (&arguments.scope, arguments.strategy), console, control)? {
+        return config.with_flags(&arguments.scope)?.comparison();
     }
     let comparison = the_one_selected(arguments, control)?;
     Ok(Comparison { strategy: arguments.strategy.unwrap_or(comparison.strategy), ..comparison })
-}
-
-fn of_typed_sides(config: Config, arguments: &DiffArguments) -> Result<Comparison> {
-    config.with_strategy(arguments.strategy.unwrap_or(Strategy::Auto)).with_flags(&arguments.scope)?.comparison()
 }
 
 fn the_one_selected(arguments: &DiffArguments, control: &Control) -> Result<Comparison> {

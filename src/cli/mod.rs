@@ -20,6 +20,7 @@ mod sides;
 mod suite;
 mod validate;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -31,6 +32,7 @@ use self::console::Console;
 use crate::base::confinement::Confinement;
 use crate::base::control::{Cancel, Control};
 use crate::base::error::{Error, Result};
+use crate::base::prose::without_passwords;
 use crate::base::threads::isolated;
 use crate::output::ownership::Signed;
 use crate::output::run_report::{Failure, Verdict};
@@ -38,6 +40,7 @@ use crate::output::{Staging, is_stdout};
 
 const PASSED: u8 = 0;
 const FAILED: u8 = 1;
+const INVALID_ARGUMENTS: u8 = 2;
 const COULD_NOT_FINISH: u8 = 3;
 
 /// What `--json` prints in place of its usual output when a command cannot finish.
@@ -48,9 +51,12 @@ struct ErrorOutput {
     error: Failure,
 }
 
-pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
-    // clap exits with 2 on invalid arguments.
-    let command = Arguments::parse_from(arguments).command;
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let typed = Vec::from_iter(arguments);
+    let command = match Arguments::try_parse_from(&typed) {
+        Ok(arguments) => arguments.command,
+        Err(error) => return refuse_arguments(&error, &typed),
+    };
     let common = match &command {
         Command::Diff(arguments) => &arguments.common(),
         Command::Run(arguments) => &arguments.common,
@@ -113,7 +119,7 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
         Command::Schema { name } => console.print_json(&name.schema()).map(|()| PASSED),
     });
     code.unwrap_or_else(|error| {
-        report(&error.showing_values(common.show_values), &console, common.json);
+        report(&error.showing_values(common.show_values), &console, common.json, &typed);
         COULD_NOT_FINISH
     })
 }
@@ -138,7 +144,7 @@ fn is_stdout_taken(command: &Command, common: &Common) -> bool {
 /// Runs `veridelta suite` with these flags, for a caller that takes the result in place of a terminal.
 #[cfg(feature = "python")]
 pub(crate) fn run_suite(
-    flags: Vec<std::ffi::OsString>,
+    flags: Vec<OsString>,
     control: &Control,
 ) -> Result<(suite::Done, crate::output::suite::SuiteReport)> {
     let parsed = Arguments::try_parse_from(["veridelta".into(), "suite".into()].into_iter().chain(flags));
@@ -194,8 +200,31 @@ fn cancel_on_interrupt() -> Cancel {
     cancel
 }
 
+/// Says what is wrong with the arguments. clap ends the process itself, also after printing the help.
+fn refuse_arguments(error: &clap::Error, typed: &[OsString]) -> u8 {
+    let message = hiding_passwords(error.to_string(), typed);
+    if message == error.to_string() {
+        error.exit();
+    }
+    let console = Console::new(&Common { quiet: true, ..Common::default() });
+    message.lines().for_each(|line| console.say(line));
+    INVALID_ARGUMENTS
+}
+
+/// A message may quote an argument that was typed in the wrong place, such as a URI after `-c`.
+fn hiding_passwords(message: String, typed: &[OsString]) -> String {
+    let hide = |message: String, argument: &str| message.replace(argument, &without_passwords(argument));
+    let arguments = typed.iter().filter_map(|argument| argument.to_str());
+    let values = arguments.map(|argument| match argument.split_once('=') {
+        Some((flag, value)) if flag.starts_with("--") => value,
+        _ => argument,
+    });
+    values.filter(|value| value.contains(['@', '='])).fold(message, hide)
+}
+
 /// Prints the error that ended a command.
-fn report(error: &Error, console: &Console, as_json: bool) {
+fn report(error: &Error, console: &Console, as_json: bool, typed: &[OsString]) {
+    let error = &error.clone().reworded(&|message| hiding_passwords(message, typed));
     console.end_progress();
     console.say(error.type_name());
     error.to_string().lines().for_each(|line| console.say(line));

@@ -65,7 +65,12 @@ fn config_path(arguments: &RunArguments) -> Option<&Path> {
 }
 
 fn comparison(arguments: &RunArguments, console: &Console, control: &Control) -> Result<Comparison> {
-    let mut config = match arguments.sides.config(KeySearch::Constraints, &arguments.scope, console, control)? {
+    let mut config = match arguments.sides.config(
+        KeySearch::Constraints,
+        (&arguments.scope, arguments.strategy),
+        console,
+        control,
+    )? {
         Some(config) => config,
         None => Config::load(config_path(arguments).unwrap_or(DEFAULT_CONFIG.as_ref()))?,
     };

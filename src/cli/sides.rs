@@ -9,7 +9,7 @@ use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::pair::Pair;
 use crate::commands::init::{KeySearch, TypedSides};
-use crate::config::{Config, ScopeFlags};
+use crate::config::{Config, ScopeFlags, Strategy};
 
 #[derive(Args)]
 pub struct SideArguments {
@@ -39,7 +39,7 @@ impl SideArguments {
     pub fn config(
         &self,
         search: KeySearch<'_>,
-        scope: &ScopeFlags,
+        (scope, strategy): (&ScopeFlags, Option<Strategy>),
         console: &Console,
         control: &Control,
     ) -> Result<Option<Config>> {
@@ -51,6 +51,7 @@ impl SideArguments {
             keys: &self.keys,
             ignored: &self.ignored,
             scope,
+            strategy,
         };
         // The search for a key is no part of the run that is reported.
         let (config, on_key) = typed.config(search, &Control { trace: Default::default(), ..control.clone() })?;

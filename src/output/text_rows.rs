@@ -88,7 +88,7 @@ pub(super) fn csv_field<'v>(value: &'v Value<'_>, ty: &Type) -> Cow<'v, str> {
 }
 
 /// Whether a spreadsheet would run the text as a formula.
-fn is_formula(text: &str) -> bool {
+pub(super) fn is_formula(text: &str) -> bool {
     let starts_like_one = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     starts_like_one && Numeral::scan(text).is_none()
 }

@@ -15,7 +15,7 @@ pub mod structure;
 mod unhashed;
 
 pub use self::fallback::reading_where_faster;
-pub use self::one_key::{KeyPart, look_up};
+pub use self::one_key::{KeyPart, Readings, look_up};
 use crate::base::control::{Control, Event};
 use crate::base::error::Result;
 use crate::base::pair::Side;
@@ -87,6 +87,9 @@ fn find_and_conclude(sides: &mut OpenSides, plan: Plan, job: Job<'_>) -> Result<
         Some(recheck) => Some(recheck::run(recheck, sides, &plan, &mut findings, job)?),
         None => None,
     };
+    if rechecked.is_some() {
+        preview::refill(&mut findings, sides, &plan, job)?;
+    }
     conclusion::outcome(plan, findings, rechecked, choice, sides.labels.clone(), job)
 }
 

@@ -8,7 +8,7 @@ use crate::base::may_leave::MayLeave;
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::listed;
 use crate::config::Keying;
-use crate::findings::OneKey;
+use crate::findings::{Coverage, OneKey};
 use crate::plan::paired_forms::PairedForms;
 use crate::plan::{ColumnPlan, Plan, folded};
 use crate::sides::{Job, KeySet, OpenSides, Pick, scope};
@@ -21,8 +21,11 @@ use crate::table::value::Value;
 #[derive(Clone)]
 pub struct KeyPart {
     pub column: String,
-    pub value: String,
+    /// The texts that the value may stand for, the likeliest first. `None` is NULL.
+    pub readings: Readings,
 }
+
+pub type Readings = [Option<String>; 3];
 
 pub fn look_up(typed: &[KeyPart], job: Job<'_>) -> Result<OneKey> {
     let (mut sides, whole_plan) = super::open(job)?;
@@ -53,11 +56,13 @@ pub fn look_up(typed: &[KeyPart], job: Job<'_>) -> Result<OneKey> {
             plan,
         });
     }
-    Err(Error::DataIntegrity("Neither side has the key that --row names, so nothing was compared.".into()))
+    let is_filtered = Coverage::of(job.comparison).filters.iter().any(|filter| filter.setting == "where");
+    let among = if is_filtered { " among the rows that `where` leaves" } else { "" };
+    Err(Error::DataIntegrity(format!("Neither side has the key that --row names{among}, so nothing was compared.")))
 }
 
 /// The typed values, one for each column of the key.
-fn in_key_order<'t>(plan: &Plan, typed: &'t [KeyPart]) -> Result<Vec<&'t str>> {
+fn in_key_order<'t>(plan: &Plan, typed: &'t [KeyPart]) -> Result<Vec<&'t Readings>> {
     if plan.keying == Keying::Keyless || plan.keys.is_empty() {
         return Err(Error::Config("--row shows one key, and this comparison has none. Name one with --key.".into()));
     }
@@ -65,9 +70,9 @@ fn in_key_order<'t>(plan: &Plan, typed: &'t [KeyPart]) -> Result<Vec<&'t str>> {
         let names = [&key.name, &key.declared.source.name, &key.declared.target.name];
         let exact = typed.iter().find(|part| names.contains(&&part.column));
         let part = exact.or_else(|| typed.iter().find(|part| folded(&part.column) == folded(&key.name)))?;
-        Some(part.value.as_str())
+        Some(&part.readings)
     };
-    let values: Option<Vec<&str>> = plan.keys.iter().map(value_of).collect();
+    let values: Option<Vec<&Readings>> = plan.keys.iter().map(value_of).collect();
     values.filter(|values| values.len() == typed.len()).ok_or_else(|| {
         let names = listed(plan.keys.iter().map(|key| &key.name));
         Error::Config(format!("The key is {names}. Give --row COLUMN=VALUE once for each of its columns."))
@@ -75,18 +80,19 @@ fn in_key_order<'t>(plan: &Plan, typed: &'t [KeyPart]) -> Result<Vec<&'t str>> {
 }
 
 /// The keys that the typed values may stand for, the likeliest first: as outputs show a key, and then as it is stored.
-fn readings(plan: &Plan, typed: &[&str]) -> Result<KeySet> {
+fn readings(plan: &Plan, typed: &[&Readings]) -> Result<KeySet> {
     let mut keys = KeySet::default();
-    for reads_null in [true, false] {
+    for reading in 0..Readings::default().len() {
+        let texts = Vec::from_iter(typed.iter().map(|readings| readings[reading].as_deref()));
         for side in Side::BOTH {
             let types = plan.keys.iter().map(|key| key.inputs[side].ty().clone());
-            if let Some(batch) = one_row(typed, types, reads_null) {
+            if let Some(batch) = one_row(&texts, types) {
                 keys.insert_rows(&PairedForms::shown(&plan.keys, side, &batch)?, 1);
             }
         }
         for side in Side::BOTH {
             let types = plan.keys.iter().map(|key| key.inputs[side].stored.clone());
-            if let Some(batch) = one_row(typed, types, reads_null) {
+            if let Some(batch) = one_row(&texts, types) {
                 keys.insert_rows(&PairedForms::stored(&plan.keys, side, &batch)?, 1);
             }
         }
@@ -98,10 +104,10 @@ fn readings(plan: &Plan, typed: &[&str]) -> Result<KeySet> {
     Ok(keys)
 }
 
-/// The texts as a row of these types, if each spells a value of its type. Where it `reads_null`, so does the word NULL.
-fn one_row(texts: &[&str], types: impl Iterator<Item = Type>, reads_null: bool) -> Option<Batch> {
-    let column = |(text, ty): (&&str, Type)| {
-        let value = if reads_null && *text == "NULL" { Value::Null } else { Value::try_read(text, &ty)? };
+/// The texts as a row of these types, if each spells a value of its type.
+fn one_row(texts: &[Option<&str>], types: impl Iterator<Item = Type>) -> Option<Batch> {
+    let column = |(text, ty): (&Option<&str>, Type)| {
+        let value = text.map_or(Some(Value::Null), |text| Value::try_read(text, &ty))?;
         let mut column = ColumnBuilder::new(&ty);
         column.push(&value);
         Some(column.finish())
@@ -111,9 +117,7 @@ fn one_row(texts: &[&str], types: impl Iterator<Item = Type>, reads_null: bool) 
 
 /// Fails where other rows may not leave a backend, and it would have to send them all.
 fn check_is_read_by_key(sides: &OpenSides, keys: &KeySet, plan: &Plan, job: Job<'_>) -> Result<()> {
-    let tables = sides.sql_tables();
-    let reads_whole = |side: Side| tables[side].is_some_and(|table| !keys.can_narrow(plan, side, table));
-    if job.needs.may_leave == MayLeave::Keys && Side::BOTH.into_iter().any(reads_whole) {
+    if job.needs.may_leave == MayLeave::Keys && !sides.can_read_only(keys, plan) {
         return Err(Error::Config(
             "The backend cannot be asked for this key alone, so --row would read every row. Add `--strategy local` to \
              allow that."

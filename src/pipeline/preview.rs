@@ -1,14 +1,19 @@
 //! The first differing rows, which are read to be shown where a join leaves the rest in its backend.
 //! `pushdown_sample_rows` and `diff` ask for them.
 
+use crate::base::control::Event;
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
-use crate::findings::{Detail, Findings, Kind, Needs};
+use crate::findings::{Detail, Findings, Kind, Needs, Quota};
 use crate::plan::Plan;
-use crate::sides::Job;
+use crate::plan::paired_forms::PairedForms;
+use crate::sides::{Job, KeySet, OpenSides, Pick};
 use crate::strategy::local;
 use crate::strategy::pushdown::{check_no_row_is_needed, most_whole_rows};
-use crate::table::frame::Spool;
+use crate::table::frame::{self, Spool};
+
+const NEXT_ROWS_STAY: &str =
+    "The first rows that differed have settled, and the next cannot be asked for by key. Run it again to see them.";
 
 /// The rows that have left the backend.
 #[derive(Default)]
@@ -62,4 +67,27 @@ impl Preview {
         }
         Ok(())
     }
+}
+
+/// Reads the rows to show again, where a recheck has settled some of the first ones and others have moved up.
+pub fn refill(findings: &mut Findings, sides: &mut OpenSides, plan: &Plan, job: Job<'_>) -> Result<()> {
+    let most = job.comparison.outputs.preview_rows;
+    let Some(preview) = findings.preview.as_ref().filter(|_| job.needs.previews_each_kind) else { return Ok(()) };
+    if Kind::ALL.into_iter().all(|kind| preview.of(kind).len() >= findings.rows.of(kind).len().min(most)) {
+        return Ok(());
+    }
+    let plan = &Plan { segments: Vec::new(), ..plan.unscoped() };
+    let mut keys = KeySet::default();
+    for kind in Kind::ALL {
+        let lowest = findings.rows.of(kind).lowest(most)?;
+        keys.insert_rows(&PairedForms::shown(&plan.keys, kind.side(), &lowest)?, frame::height(&lowest));
+    }
+    if !sides.can_read_only(&keys, plan) {
+        job.control.tell(Event::Warning(NEXT_ROWS_STAY));
+        return Ok(());
+    }
+    let rows = sides.read(&Pick::keys(keys), plan, job)?;
+    let needs = Needs { evidence: Quota::default(), ..job.needs };
+    findings.preview = Some(local::find(plan, Pair::new(&rows.source, &rows.target), Job { needs, ..job })?.rows);
+    Ok(())
 }

@@ -27,7 +27,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::threads::on_both;
 use crate::config::{Comparison, Data, Files, Location, Matching, SAME_ROWS, SqlSide};
-use crate::plan::{folded, squashed};
+use crate::plan::{Plan, folded, squashed};
 use crate::sources;
 use crate::sources::db::{Backend, Origin, Pool, Probe};
 use crate::sources::files::{self, Extent, Opening, Twin, Twins};
@@ -96,6 +96,12 @@ impl OpenSides {
 
     pub fn sql_tables(&self) -> Pair<Option<&SqlTable>> {
         self.open.as_ref().map(|open| if let OpenSide::Sql(sql) = open { Some(&sql.table) } else { None })
+    }
+
+    /// Whether each backend can be asked for just these keys, and so need not send every row.
+    pub fn can_read_only(&self, keys: &KeySet, plan: &Plan) -> bool {
+        let tables = self.sql_tables();
+        Side::BOTH.into_iter().all(|side| tables[side].is_none_or(|table| keys.can_narrow(plan, side, table)))
     }
 
     /// How many snapshots have followed the sides' first. While this stays the same, so do the rows.

@@ -29,15 +29,18 @@ pub struct FoundKey {
 
 /// The first constraint of either table that names no ignored column. A comparison checks that it holds on both sides.
 pub fn constrained_key(keyless: &Comparison, ignored: &[String], control: &Control) -> Result<Option<FoundKey>> {
-    let is_ignored = |name: &String| ignored.iter().any(|ignored| folded(ignored) == folded(name));
-    let mut keys = constraints(&describe(keyless, control)?).into_iter();
-    let key = keys.find(|key| !key.iter().any(is_ignored));
+    let key = constraints(&describe(keyless, ignored, control)?).into_iter().next();
     Ok(key.map(|columns| FoundKey { columns, basis: CONSTRAINT.into() }))
 }
 
-fn describe(keyless: &Comparison, control: &Control) -> Result<Pair<Description>> {
+/// Both sides, without the ignored columns.
+fn describe(keyless: &Comparison, ignored: &[String], control: &Control) -> Result<Pair<Description>> {
     let control = &control.child();
-    on_both(Pair::new((), ()), control, |side, ()| pipeline::describe(keyless, side, control))
+    on_both(Pair::new((), ()), control, |side, ()| {
+        let mut described = pipeline::describe(keyless, side, control)?;
+        described.columns.retain(|column| ignored.iter().all(|name| folded(name) != folded(&column.name)));
+        Ok(described)
+    })
 }
 
 /// The columns by their folded names. Of two alike names, the first stays.
@@ -65,10 +68,11 @@ pub type ByKey<'a, T> = &'a dyn Fn(&[String]) -> Result<T>;
 /// right, so a caller that is going to compare by the key can have its comparison serve as the `first_trial`.
 pub fn find_key(
     comparison: ByKey<'_, Comparison>,
+    ignored: &[String],
     mut first_trial: Option<ByKey<'_, Summary>>,
     control: &Control,
 ) -> Result<Option<FoundKey>> {
-    let described = describe(&comparison(&[])?, control)?;
+    let described = describe(&comparison(&[])?, ignored, control)?;
     let declared = constraints(&described);
     let targets = by_name(&described.target.columns);
 

@@ -53,7 +53,7 @@ pub fn draft(places: Pair<GivenSide<'_>>, keys: &[String], ignored: &[String], c
     let config = |keys: &[String]| settings(sides.as_ref().map(|side| &side.to_connect), keys, ignored);
     let comparison = |keys: &[String]| Config::from_yaml(&config(keys).to_string())?.comparison();
     let (keys, basis) = match keys {
-        [] => match find_key(&comparison, None, control)? {
+        [] => match find_key(&comparison, ignored, None, control)? {
             Some(key) => (key.columns, key.basis),
             None => {
                 control.tell(Event::Warning(NO_KEY_FOUND));

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::base::error::{Error, Result};
 use crate::base::pair::Side;
+use crate::base::prose::without_passwords;
 use crate::config::{self, UriForm, UriScheme};
 use crate::sources::files;
 
@@ -35,7 +36,7 @@ pub fn side_of(place: &GivenSide<'_>, side: Side, needs_table: bool) -> Result<S
     let variable = |what: &str| format!("${{{}_{}}}", side.name().to_uppercase(), what.to_uppercase());
     let unnamed = || {
         Error::Config(format!(
-            "The {side} is a database. Name its table with --table, or a whole schema with --schema."
+            "The {side} is a database. Name its table with --table, or a whole schema with `init --schema`."
         ))
     };
     if let Some(form) = inventory::iter::<UriForm>().find(|form| location.starts_with(&format!("{}://", form.scheme))) {
@@ -54,6 +55,9 @@ pub fn side_of(place: &GivenSide<'_>, side: Side, needs_table: bool) -> Result<S
     if !is_database && let Some(scheme) = unknown_scheme(location) {
         let expected = UriScheme::of(location).err().unwrap_or_default();
         return Err(Error::Config(format!("The {side} starts with {scheme}://, which cannot be read. {expected}")));
+    }
+    if !location.contains("://") && !path.exists() && without_passwords(location) != location {
+        return Err(Error::Config(format!("The {side} is neither a file nor a URI. {}", UriScheme::MALFORMED)));
     }
     let is_motherduck = location.starts_with("md:") || location.starts_with("motherduck:");
     let mut config = match path.extension().and_then(|suffix| suffix.to_str()) {

@@ -8,7 +8,7 @@ use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::listed;
-use crate::config::{Config, ScopeFlags};
+use crate::config::{Config, ScopeFlags, Strategy};
 use crate::findings::Summary;
 use crate::output::is_stream;
 
@@ -20,6 +20,8 @@ pub struct TypedSides<'a> {
     pub ignored: &'a [String],
     /// A key is looked for among the rows that its `--where` leaves.
     pub scope: &'a ScopeFlags,
+    /// The search for a key keeps to it too, since it decides what may leave a backend.
+    pub strategy: Option<Strategy>,
 }
 
 /// How far to look for a key where none is typed.
@@ -47,7 +49,12 @@ impl TypedSides<'_> {
         let mut found = if has_table { constrained_key(&keyless, self.ignored, control)? } else { None };
         if let (None, KeySearch::Rows { first_trial }) = (&found, search) {
             let by_key = first_trial.map(|trial| move |keys: &[String]| trial(self.with_key(keys)?));
-            found = find_key(&comparison, by_key.as_ref().map(|trial| trial as ByKey<'_, Summary>), control)?;
+            let first_trial = by_key.as_ref().map(|trial| trial as ByKey<'_, Summary>);
+            found = match find_key(&comparison, self.ignored, first_trial, control) {
+                // No key fits. If the sides do not fit each other either, the comparison with none says so.
+                Err(Error::Config(_)) => None,
+                found => found?,
+            };
         }
         match found {
             Some(key) => {
@@ -74,6 +81,14 @@ impl TypedSides<'_> {
     }
 
     fn with_key(&self, keys: &[String]) -> Result<Config> {
+        let config = self.of_sides(keys)?;
+        Ok(match self.strategy {
+            Some(strategy) => config.with_strategy(strategy),
+            None => config,
+        })
+    }
+
+    fn of_sides(&self, keys: &[String]) -> Result<Config> {
         let [Some(source), Some(target)] = Side::BOTH.map(|side| self.locations[side].to_str()) else {
             return self.of_files_with_odd_names(keys);
         };

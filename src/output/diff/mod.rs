@@ -15,6 +15,7 @@ mod values;
 use self::line::{Line, Tone};
 use self::page::Page;
 pub use self::page::Screen;
+pub use self::values::readings;
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::{counted, grouped};
@@ -26,6 +27,8 @@ use crate::plan::Plan;
 const KINDS: [Kind; 3] = [Kind::Changed, Kind::Added, Kind::Removed];
 /// The counts name this many of the drifting columns.
 const MOST_COLUMNS: usize = 12;
+/// More hints than this would push the rows off the screen.
+const MOST_HINTS: usize = 6;
 
 /// The counts, the hints, the first `limit` rows of each kind, and what the verdict does not cover.
 pub fn overview(outcome: &Outcome, limit: usize, screen: Screen) -> Result<String> {
@@ -44,12 +47,7 @@ pub fn overview(outcome: &Outcome, limit: usize, screen: Screen) -> Result<Strin
     if !summary.column_mismatches.is_empty() {
         page.paragraph(&Line::spaces(verdict.width()), &drifting_columns(summary));
     }
-    for (at, hint) in outcome.hints.lines(true).iter().enumerate() {
-        if at == 0 {
-            page.blank();
-        }
-        page.paragraph(&Line::new("hint   ", Tone::Hint), &Line::new(hint, Tone::Plain));
-    }
+    write_hints(&mut page, &outcome.hints.lines(true));
 
     let shown = outcome.rows_with_values();
     if let Some(rows) = shown {
@@ -76,7 +74,8 @@ pub fn counts(summary: &Summary) -> String {
         let other = if summary.accepted_count > 0 { "other " } else { "" };
         return format!("no {other}row differs");
     }
-    KINDS.map(|kind| format!("{} {kind}", grouped(summary.count(kind)))).join(", ")
+    let counts = KINDS.map(|kind| format!("{} {kind}", grouped(summary.count(kind)))).join(", ");
+    if summary.is_match { format!("{counts}, which `threshold` lets pass") } else { counts }
 }
 
 /// One key's row, or where the key repeats, those of its rows that differ.
@@ -119,6 +118,18 @@ fn write_sides(page: &mut Page, labels: &Pair<String>, endings: Pair<String>) {
     for side in Side::BOTH {
         let lead = values::sign(side).and(side.name(), Tone::Of(side)).followed_by(&Line::spaces(2));
         page.paragraph(&lead, &Line::new(&labels[side], Tone::Plain).and(&endings[side], Tone::Faint));
+    }
+}
+
+fn write_hints(page: &mut Page, hints: &[String]) {
+    let lead = Line::new("hint   ", Tone::Hint);
+    if !hints.is_empty() {
+        page.blank();
+    }
+    hints.iter().take(MOST_HINTS).for_each(|hint| page.paragraph(&lead, &Line::new(hint, Tone::Plain)));
+    if hints.len() > MOST_HINTS {
+        let more = format!("… and {} more, which `veridelta run --show-values` prints", hints.len() - MOST_HINTS);
+        page.paragraph(&Line::spaces(lead.width()), &Line::new(&more, Tone::Faint));
     }
 }
 

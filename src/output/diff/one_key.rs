@@ -4,6 +4,7 @@ use super::line::{Line, Tone};
 use super::page::{GAP, Page, TableColumn, narrow};
 use super::values::{self, against_each_other, alone, sign};
 use crate::base::pair::{Pair, Side};
+use crate::base::prose::grouped;
 use crate::output::pieces::Shown;
 use crate::plan::apply::{apply, apply_all, is_match};
 use crate::plan::{ColumnPlan, Comparator, Input, Plan};
@@ -145,10 +146,18 @@ fn why_not(column: &ColumnPlan, compared: &Pair<Value<'_>>) -> String {
     let tolerances = column.comparator.forgiving_settings();
     let is_too_far = !tolerances.is_empty() && !compared.any(|value| matches!(value, Value::Null | Value::Unparsed(_)));
     let beyond = is_too_far.then(|| format!("beyond {}", tolerances.join(", ")));
-    match Vec::from_iter(difference.into_iter().chain(beyond)) {
+    match Vec::from_iter(difference.into_iter().chain(late_start(compared)).chain(beyond)) {
         details if details.is_empty() => "differs".into(),
         details => format!("differs: {}", details.join(", ")),
     }
+}
+
+/// Where two long texts start to differ, which is hard to see with no colour.
+fn late_start(compared: &Pair<Value<'_>>) -> Option<String> {
+    const EASILY_SEEN: usize = 40;
+    let Pair { source, target } = compared.as_ref().map(Value::spelled);
+    let shared = source.chars().zip(target.chars()).take_while(|(a, b)| a == b).count();
+    (shared > EASILY_SEEN).then(|| format!("from character {}", grouped(shared as u64 + 1)))
 }
 
 fn write_table(page: &mut Page, studies: &[Study]) {

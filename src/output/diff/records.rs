@@ -11,7 +11,7 @@ use crate::base::pair::{Pair, Side};
 use crate::base::prose::{acts_on_terminal, printable};
 use crate::config::Keying;
 use crate::findings::{Kind, RowSet, RowSets};
-use crate::output::text_rows::{CELLS_PER_STEP, csv_field, json_field};
+use crate::output::text_rows::{CELLS_PER_STEP, csv_field, is_formula, json_field};
 use crate::plan::Plan;
 use crate::table::frame::{self, Batch, Cells};
 use crate::table::types::Type;
@@ -133,7 +133,13 @@ impl Row<'_> {
     /// A line for each value that differs. A row that has only a key gets one line too.
     fn csv(&self, format: Records) -> String {
         let Self { plan, set, cells, at } = *self;
-        let field = |place: usize| csv_field(&cells[place].get(at), &set.types[place]).into_owned();
+        let field = |place: usize| match cells[place].get(at) {
+            // A formula gets an apostrophe, so text that already looks like the result gets one more.
+            Value::Text(text) if text.starts_with('\'') && is_formula(text.trim_start_matches('\'')) => {
+                csv_text(&format!("'{text}"))
+            }
+            value => csv_field(&value, &set.types[place]).into_owned(),
+        };
         let mut differences: Vec<(String, Pair<String>)> = Vec::new();
         if set.kind == Kind::Changed {
             for column in set.differing(cells, at) {

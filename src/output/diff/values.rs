@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::line::{Line, Tone};
 use crate::base::pair::{Pair, Side};
 use crate::output::pieces::{Class, Piece, Shown};
+use crate::pipeline::Readings;
 use crate::plan::{ColumnPlan, Comparator, Input};
 use crate::table::types::Type;
 use crate::table::value::{Exact, Value};
@@ -44,6 +45,32 @@ fn line_of(pieces: &[Piece], tone: Tone, marked_tone: Tone) -> Line {
         }
     };
     pieces.iter().fold(Line::default(), add)
+}
+
+/// What a value may stand for that was typed or copied from the screen: itself, or the text that is shown that way.
+pub fn readings(typed: &str) -> Readings {
+    let as_typed = Some(typed.to_owned());
+    match typed {
+        "NULL" => [None, None, as_typed],
+        "\"NULL\"" | "\"\"" => [Some(typed.trim_matches('"').into()), as_typed.clone(), as_typed],
+        _ => [as_typed.clone(), Some(without_signs(typed)), as_typed],
+    }
+}
+
+fn without_signs(shown: &str) -> String {
+    let spaced = shown.replace('·', " ").replace("\\t", "\t").replace("\\n", "\n").replace("\\r", "\r");
+    let mut parts = spaced.split("<U+");
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let sign = part.split_once('>');
+        match sign.and_then(|(digits, rest)| Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, rest))) {
+            // The sign only names the letter before it.
+            Some((named, rest)) if named.is_alphanumeric() && text.ends_with(named) => text += rest,
+            Some((unseen, rest)) => text += &format!("{unseen}{rest}"),
+            None => text += &format!("<U+{part}"),
+        }
+    }
+    text
 }
 
 /// Cuts two values to their widths, around the place where they start to differ.

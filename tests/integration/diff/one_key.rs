@@ -41,6 +41,21 @@ fn a_key_is_typed_as_it_is_shown_or_as_it_is_stored() {
 }
 
 #[test]
+fn a_key_with_signs_is_typed_as_it_is_shown() {
+    let keys = ["NULL", "", "a ", "x\ty", "n\u{a0}", "P\u{430}ris", "C:\\temp"];
+    let rows = |value: u8| String::from_iter(keys.map(|key| format!("{}\n", json!({"k": key, "v": value}))));
+    let lab = Lab::new();
+    lab.write("a.jsonl", rows(1) + r#"{"k": null, "v": 0}"#);
+    lab.write("b.jsonl", rows(2) + r#"{"k": null, "v": 0}"#);
+    let row = |shown: &str| diff(&lab, &["a.jsonl", "b.jsonl", "-k", "k", "--row", &format!("k={shown}")]);
+    let overview = diff(&lab, &["a.jsonl", "b.jsonl", "-k", "k"]).stdout;
+    for shown in ["\"NULL\"", "\"\"", "a·", "x\\ty", "n<U+00A0>", "P\u{430}<U+0430>ris", "C:\\temp"] {
+        assert!(overview.contains(shown) && row(shown).code == 1, "{shown}: {:?}", row(shown));
+    }
+    assert_eq!(row("NULL").code, 0);
+}
+
+#[test]
 fn a_key_that_cannot_be_looked_up_is_never_a_match() {
     let lab = files("a,b,v\n1,x,1\n,x,2\n", "a,b,v\n1,x,1\n,x,3\n");
     let row = |more: &[&str]| diff(&lab, &[&["a.csv", "b.csv", "-k", "a", "-k", "b"], more].concat());

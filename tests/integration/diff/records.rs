@@ -29,6 +29,8 @@ fn csv_has_a_line_for_each_differing_value_and_no_formula() {
         "kind,id,column,source,target\nchanged,1,name,a,A\nchanged,1,n,1,9\nchanged,2,name,b,\n\
          added,4,name,,\"d,\"\"\"\nadded,4,n,,4\nremoved,3,name,'=c,\nremoved,3,n,3,\n"
     );
+    let look_alike = diff(&files("id,v\n1,=a\n", "id,v\n1,'=a\n"), &["a.csv", "b.csv", "--format", "csv"]);
+    assert!(look_alike.stdout.ends_with("changed,1,v,'=a,''=a\n"), "{look_alike:?}");
     let keys_alone = diff(&files("kind\n1\n", "kind\n2\n"), &["a.csv", "b.csv", "-k", "kind", "--format", "csv"]);
     assert_eq!(keys_alone.stdout, "kind,kind_,column,source,target\nadded,2,,,\nremoved,1,,,\n");
 }

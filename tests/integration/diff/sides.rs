@@ -67,6 +67,46 @@ fn init_takes_the_columns_to_ignore() {
 }
 
 #[test]
+fn an_ignored_column_is_no_candidate_for_the_key() {
+    let lab = files("id,x\n1,0.5\n", "id,x\n2,0.5\n");
+    assert_eq!(diff(&lab, &["a.csv", "b.csv", "--ignore", "id"]).code, 0);
+    assert_eq!(lab.veridelta(&["init", "a.csv", "b.csv", "--ignore", "id"]).code, 0);
+}
+
+#[test]
+fn the_search_for_a_key_keeps_to_the_strategy() {
+    let lab = Lab::new();
+    let series = Sqlite.series(2000);
+    lab.execute(
+        Sqlite,
+        &format!("CREATE TABLE a (g INT, n INT); INSERT INTO a SELECT 1, i FROM ({series}); CREATE TABLE b (g INT, n INT); INSERT INTO b SELECT * FROM a WHERE n <> 7"),
+    );
+    let run =
+        diff(&lab, &["lab.sqlite", "lab.sqlite", "-t", "a", "--target-table", "b", "--strategy", "pushdown", "-v"]);
+    assert!(run.code == 1 && run.stderr.contains("Key: 'n'"), "{run:?}");
+    assert_eq!(run.fetched("read").iter().sum::<u64>(), 1, "{run:?}");
+}
+
+#[test]
+fn a_mistyped_side_keeps_its_password() {
+    let lab = files("id\n1\n", "id\n1\n");
+    let uri = "postgresql://me:hunter2@127.0.0.1/shop";
+    let mistakes: [&[&str]; 5] = [
+        &["postgresql:/me:hunter2@127.0.0.1/shop", "a.csv", "-k", "id"],
+        &["host=127.0.0.1 password=hunter2", "a.csv", "-k", "id"],
+        &["-c", uri],
+        &["a.csv", "orders", uri, "orders"],
+        &["a.csv", "b.csv", &format!("--strategy={uri}")],
+    ];
+    for command in ["diff", "run"] {
+        for arguments in mistakes {
+            let run = lab.veridelta(&[&[command], arguments].concat());
+            assert!(run.code >= 2 && !format!("{run:?}").contains("hunter2"), "{run:?}");
+        }
+    }
+}
+
+#[test]
 fn a_typed_path_is_taken_as_it_is() {
     let lab = files("id,v\n1,a\n", "id,v\n1,a\n");
     lab.write("${HOME}.csv", "id,v\n1,b\n");

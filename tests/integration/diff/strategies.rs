@@ -1,10 +1,12 @@
 //! Every strategy shows the same rows, and a join fetches only those.
 
+use std::io::{BufRead, BufReader};
+
 use serde_json::{Value, json};
 
 use super::{diff, records};
 use crate::support::Engine::{self, *};
-use crate::support::{Lab, merged};
+use crate::support::{Finished, Lab, merged};
 
 /// What follows the lines that name the sides, without the hints and the coverage, which depend on what was read.
 fn rows_shown(lab: &Lab, arguments: &[&str]) -> String {
@@ -87,4 +89,25 @@ fn a_baseline_leaves_out_what_it_accepts() {
             Vec::from_iter(records(&lab, &["--baseline", "known.json"]).into_iter().map(|row| row["key"].clone()));
         assert_eq!(keys, [json!({"id": 5})]);
     }
+}
+
+#[test]
+fn rows_move_up_when_the_first_ones_settle() {
+    if !Postgres.is_available() {
+        return;
+    }
+    let lab = Lab::new();
+    lab.execute(
+        Postgres,
+        "CREATE TABLE a AS SELECT i AS id, i AS n FROM generate_series(1, 5) i; CREATE TABLE b AS SELECT id, -n AS n FROM a",
+    );
+    configure(&lab, Postgres, &json!({"recheck": {"after": "3s"}}), "pushdown");
+    let mut child = lab.command(&["diff", "--limit", "2", "--format", "csv", "-v"]).spawn().unwrap();
+    // The first rows are read once from each side, before the wait.
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    log.by_ref().filter(|line| line.contains("The read on")).nth(1).unwrap();
+    lab.execute(Postgres, "UPDATE b SET n = id WHERE id <= 2");
+    log.for_each(drop);
+    let run = Finished::from(child.wait_with_output().unwrap());
+    assert_eq!(run.stdout, "kind,id,column,source,target\nchanged,3,n,3,-3\nchanged,4,n,4,-4\n");
 }
