@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib.util
 import itertools
+import json
 import re
 import uuid
 from collections.abc import Callable, Iterator
@@ -27,6 +28,9 @@ _SCALARS = frozenset(
 )
 # Types whose storage means nothing alone. Some versions of Polars keep just that.
 _EXTENSION = re.compile(r"^(?:period|interval)\b.*|(?<=extension<)(?!arrow\.uuid)[\w.]+")
+# The Arrow extensions whose parameters can be written into each value.
+_PERIOD = "pandas.period"
+_INTERVAL = "pandas.interval"
 # What pandas calls the columns of objects that Arrow converts exactly, or not at all.
 _EXACT_OBJECTS = frozenset({"empty", "string", "bytes", "integer", "floating", "boolean", "decimal"})
 _OBJECTS = "Python objects"
@@ -62,7 +66,24 @@ def _kind(dtype: Any) -> str:
     return _OBJECTS if dtype == pl.Object else str(dtype.base_type().__name__)
 
 
+def _with_parameters(stored: pl.Series, extension: str, parameters: str | bytes) -> pl.Series:
+    """Periods or intervals as the engine reads them from a Parquet file, so that a frame matches its own file.
+
+    A period is its ordinal with its frequency. An interval is its two ends with `closed`, which says which belong to it.
+    """
+    given = json.loads(parameters)
+    values = pl.first()
+    if extension == _PERIOD:
+        whole = pl.concat_str(pl.lit("Period(ordinal="), values, pl.lit(f", freq='{given['freq']}')"))
+    else:
+        whole = pl.struct(values.struct.field("left"), values.struct.field("right"), closed=pl.lit(given["closed"]))
+    return stored.to_frame("values").select(pl.when(values.is_not_null()).then(whole).alias(stored.name)).to_series()
+
+
 def _crossing(column: pl.Series) -> pl.Series:
+    if _kind(column.dtype) in (f"extension {_PERIOD}", f"extension {_INTERVAL}"):
+        extension: Any = column.dtype
+        column = _with_parameters(column.ext.storage(), extension.ext_name(), extension.ext_metadata())
     if _kind(column.dtype) == "Float16":
         return column.cast(pl.Float32)
     kinds = [kind for kind in map(_kind, _within(column.dtype)) if kind not in _SCALARS and kind != "Struct"]
@@ -107,8 +128,20 @@ def _column(alone: Any, name: str, kind: str) -> pl.Series:
 
 
 def _from_arrow(table: Any) -> pl.DataFrame:
-    fields = enumerate(table.schema)
-    return pl.DataFrame([_column(table.select([at]), field.name, str(field.type)) for at, field in fields])
+    return pl.DataFrame([_arrow_column(table.select([at]), field.name) for at, field in enumerate(table.schema)])
+
+
+def _arrow_column(alone: Any, name: str) -> pl.Series:
+    pyarrow = importlib.import_module("pyarrow")
+    values = alone.column(0)
+    is_coded = pyarrow.types.is_dictionary(values.type)
+    kind = values.type.value_type if is_coded else values.type
+    if getattr(kind, "extension_name", None) not in (_PERIOD, _INTERVAL):
+        return _column(alone, name, str(values.type))
+    chunks = [chunk.dictionary.take(chunk.indices) if is_coded else chunk for chunk in values.chunks]
+    stored = pyarrow.chunked_array([chunk.storage for chunk in chunks], kind.storage_type)
+    column = pl.DataFrame(pyarrow.table([stored], [name])).to_series()
+    return _with_parameters(column, kind.extension_name, kind.__arrow_ext_serialize__())
 
 
 def _from_pandas(table: Any) -> pl.DataFrame:
@@ -123,6 +156,8 @@ def _from_pandas(table: Any) -> pl.DataFrame:
 def _pandas_column(values: Any, name: str) -> pl.Series:
     pandas = importlib.import_module("pandas")
     distinct = getattr(values.dtype, "categories", values)
+    if isinstance(distinct.dtype, pandas.PeriodDtype | pandas.IntervalDtype):
+        return _arrow_column(importlib.import_module("pyarrow").table({name: values}), name)
     kind = _OBJECTS if str(distinct.dtype) == "object" else str(distinct.dtype)
     column = _column(values.to_frame("values"), name, kind)
     if kind != _OBJECTS or pandas.api.types.infer_dtype(distinct) in _EXACT_OBJECTS:

@@ -115,13 +115,7 @@ def in_arrow(values):
 MONTHS = pd.period_range("2026-01", periods=2, freq="M")
 NOON = datetime.datetime.fromisoformat("2026-03-01T12:00")
 UNCOMPARABLE = {
-    "period": lambda: in_pandas(MONTHS),
-    "period categories": lambda: in_pandas(pd.Categorical(MONTHS)),
-    "period in Arrow": lambda: pa.table(in_pandas(MONTHS)),
-    "period in Polars": lambda: pl.DataFrame(in_pandas(MONTHS)),
     "list of periods": lambda: pl.LazyFrame(in_pandas(MONTHS)).group_by("id", "n").agg("v"),
-    "bins": lambda: in_pandas(pd.cut([1, 5], 2)),
-    "intervals": lambda: in_pandas(pd.interval_range(0, 2)),
     "complex": lambda: in_pandas([1j, 2j]),
     "sparse": lambda: in_pandas(pd.arrays.SparseArray([0, 1])),
     "objects": lambda: in_pandas([object(), object()]),
@@ -139,20 +133,14 @@ UNCOMPARABLE = {
 @pytest.mark.parametrize("kind", UNCOMPARABLE)
 def test_a_column_that_cannot_cross_is_refused_by_name_or_ignored(kind):
     table = UNCOMPARABLE[kind]()
-    with pytest.raises(v.ConfigError, match="Column 'v' of the source has the type"):
+    with pytest.raises(v.ConfigError, match="Column 'v' of the source has the type") as refusal:
         v.DiffEngine(BY_ID, table, table).run()
+    assert "query" not in str(refusal.value)
     ignoring = v.DiffConfig(primary_keys=["id"], rules=[v.DiffRule(column_names=["v"], ignore=True)])
     assert v.DiffEngine.validate_rules(ignoring, table, table) == ["n"]
     for config in (ignoring, BY_ID):
         result = v.DiffEngine(config, table, pl.DataFrame({"id": [1, 2], "n": [1, 3]})).run()
         assert result.summary.column_mismatches == {"n": 1}
-
-
-def test_periods_do_not_match_by_their_ordinals():
-    months, days = (in_pandas(pd.PeriodIndex.from_ordinals([1, 2], freq=freq)) for freq in "MD")
-    for other in (days, in_pandas([1, 2])):
-        with pytest.raises(v.ConfigError, match=r"period\[M\]"):
-            v.DiffEngine(BY_ID, months, other).run()
 
 
 @pytest.mark.parametrize(
