@@ -33,6 +33,8 @@ class DiffRule(Model):
     datetime_format: str | None = None
     split: str | None = None
     number_format: Mapping[str, str] | None = None
+    binary_format: Literal["base64"] | None = None
+    epoch_unit: Literal["days", "seconds", "milliseconds", "microseconds", "nanoseconds"] | None = None
     assume_timezone: str | None = None
     timezone: str | None = None
     cast_to: Literal["Int64", "Float64", "String", "Boolean", "Date", "Datetime", "Decimal"] | None = None

@@ -52,7 +52,7 @@ pub use mentions::Mentions;
 pub use number_format::NumberReader;
 pub use problem::{PathPart, Position, Problem, path_to};
 pub use results::{IS_COMPARED, LoadMode, ResultsTable, Validation};
-pub use rules::{CastType, Rule, WhitespaceMode};
+pub use rules::{CastType, EpochUnit, Rule, WhitespaceMode};
 pub use scalars::{Endpoint, Number, Piece, Replacement, Secret, Sentinel, Share, TableName};
 #[cfg(test)]
 pub use scope::Now;

@@ -1,5 +1,7 @@
 //! What a user may declare about columns.
 
+use std::fmt;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,6 +12,7 @@ use super::scalars::{
     Allowance, DatetimeFormat, Fraction, PadWidth, Pattern, Replacements, Sentinel, Separator, Span, Zone,
 };
 use super::sql_sides::more_than_one;
+use crate::table::value::temporal::{DAY, SECOND};
 
 /// How some columns are compared. One rule governs a column: the first that names it, else the
 /// first whose pattern matches.
@@ -45,6 +48,10 @@ pub struct Rule {
     pub split: Option<Separator>,
     /// Stage 6: read text such as ($1,234.50) as an exact decimal.
     pub number_format: Option<NumberFormat>,
+    /// Stage 6: read text in this encoding as bytes.
+    pub binary_format: Option<BinaryFormat>,
+    /// Stage 6: read numbers as counts of this unit since 1970 in UTC. Days give dates, and the others timestamps.
+    pub epoch_unit: Option<EpochUnit>,
     /// Stage 6: read timestamps that have no zone as the wall clock in this one.
     pub assume_timezone: Option<Zone>,
     /// Stage 6: label zoned timestamps with this zone. The instants stay the same.
@@ -86,6 +93,43 @@ pub enum CastType {
     Decimal,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BinaryFormat {
+    Base64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EpochUnit {
+    Days,
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
+}
+
+impl EpochUnit {
+    pub const ALL: [Self; 5] = [Self::Days, Self::Seconds, Self::Milliseconds, Self::Microseconds, Self::Nanoseconds];
+
+    /// The nanoseconds in one unit.
+    pub fn nanos(self) -> i128 {
+        match self {
+            Self::Days => DAY,
+            Self::Seconds => SECOND,
+            Self::Milliseconds => 1_000_000,
+            Self::Microseconds => 1000,
+            Self::Nanoseconds => 1,
+        }
+    }
+}
+
+impl fmt::Display for EpochUnit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Rule {
     /// Every setting by its name, with null for those that are unset.
     pub fn fields(&self) -> Map<String, Value> {
@@ -103,6 +147,8 @@ impl Rule {
             datetime_format,
             split,
             number_format,
+            binary_format,
+            epoch_unit,
             assume_timezone,
             timezone,
             cast_to,
@@ -139,6 +185,8 @@ impl Rule {
             ("split", json!(split.as_ref().map(|separator| &separator.0))),
             ("number_format", json!(number_format)),
             ("assume_timezone", json!(assume_timezone.as_ref().map(|zone| zone.0.name()))),
+            ("binary_format", json!(binary_format)),
+            ("epoch_unit", json!(epoch_unit)),
         ];
         fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
@@ -153,6 +201,15 @@ impl Rule {
         if more_than_one([self.datetime_format.is_some(), self.number_format.is_some(), self.split.is_some()]) {
             let setting = if self.split.is_some() { "split" } else { "number_format" };
             found.push((setting, "Give just one of `datetime_format`, `number_format` and `split`."));
+        }
+        let parses_otherwise = self.datetime_format.is_some() || self.number_format.is_some() || self.split.is_some();
+        if self.binary_format.is_some() && (parses_otherwise || self.epoch_unit.is_some()) {
+            let message =
+                "`binary_format` does not go with `datetime_format`, `number_format`, `split` or `epoch_unit`.";
+            found.push(("binary_format", message));
+        }
+        if self.epoch_unit.is_some() && self.split.is_some() {
+            found.push(("epoch_unit", "Give `epoch_unit` or `split`, not both."));
         }
         found.extend(self.number_format.as_ref().and_then(NumberFormat::fault).map(|fault| ("number_format", fault)));
         if self.rename_to.is_some() && self.column_names.len() != 1 {

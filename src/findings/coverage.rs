@@ -12,6 +12,10 @@ use crate::plan::Plan;
 /// Outputs name this many of the columns that have rules.
 const MOST_RULES: usize = 12;
 
+/// The settings that have a default for all columns. One is said once, where at least `FEWEST_SHARING` columns have it.
+const WIDE_SETTINGS: [&str; 4] = ["null_values", "whitespace_mode", "absolute_tolerance", "relative_tolerance"];
+const FEWEST_SHARING: usize = 3;
+
 const LOST_COLUMN: &str = "A column that the target lacks fails the comparison. Pair it with `rename_to`, leave it out \
                            with `ignore: true`, or set `unpaired_columns: warn`.";
 
@@ -182,19 +186,37 @@ impl Coverage {
         if self.threshold_count > 0 {
             notes.push(format!("`threshold` lets pass {}.", counted(self.threshold_count, "differing row")));
         }
-        let mut rules = Vec::from_iter(&self.rules);
-        rules.sort_by_key(|rule| (rule.forgiven_count == Some(0), std::cmp::Reverse(rule.forgiven_count)));
-        notes.extend(rules.iter().take(MOST_RULES).map(|rule| rule.note()));
-        let more = rules.len().saturating_sub(MOST_RULES) as u64;
-        if more > 0 {
-            notes.push(format!("Rules govern {} more, which the run report lists.", counted(more, "column")));
-        }
+        notes.extend(self.notes_on_rules());
         if !self.skipped_structure.is_empty() {
             let kinds = Vec::from_iter(self.skipped_structure.iter().map(ToString::to_string)).join(", ");
             notes.push(format!("`skip` leaves out of the structure: {kinds}."));
         }
         if self.structure_not_compared {
             notes.push(NO_STRUCTURE.into());
+        }
+        notes
+    }
+
+    /// A sentence for each setting that many columns share, and then for each column that has more to say.
+    fn notes_on_rules(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        let mut shared = Vec::new();
+        for setting in WIDE_SETTINGS {
+            let sharing = self.rules.iter().filter(|rule| rule.settings.iter().any(|own| own == setting));
+            let columns = Vec::from_iter(sharing.map(|rule| &rule.column));
+            if columns.len() >= FEWEST_SHARING {
+                let count = counted(columns.len() as u64, "column");
+                notes.push(format!("{count} are compared under {setting}: {}.", listed(columns)));
+                shared.push(setting);
+            }
+        }
+        let mut rules = Vec::from_iter(&self.rules);
+        rules.sort_by_key(|rule| (rule.forgiven_count == Some(0), std::cmp::Reverse(rule.forgiven_count)));
+        let of_columns = Vec::from_iter(rules.iter().filter_map(|rule| rule.note(&shared)));
+        let more = of_columns.len().saturating_sub(MOST_RULES) as u64;
+        notes.extend(of_columns.into_iter().take(MOST_RULES));
+        if more > 0 {
+            notes.push(format!("Rules govern {} more, which the run report lists.", counted(more, "column")));
         }
         notes
     }
@@ -242,13 +264,20 @@ impl ColumnCoverage {
 }
 
 impl RuleCoverage {
-    fn note(&self) -> String {
+    /// `shared` has the settings that were said already. `None` where that leaves nothing to say of this column.
+    fn note(&self, shared: &[&str]) -> Option<String> {
+        let own = Vec::from_iter(self.settings.iter().map(String::as_str).filter(|setting| !shared.contains(setting)));
+        let (also, cause) = if own.len() < self.settings.len() { (" also", "its settings") } else { ("", "that") };
         let forgiven = match self.forgiven_count {
-            Some(0) => "No row needs that to match".into(),
-            Some(1) => "1 row matches only through that".into(),
-            Some(rows) => format!("{} rows match only through that", grouped(rows)),
-            None => "The rows that match only through that were not counted".into(),
+            Some(0) | None if own.is_empty() => return None,
+            Some(0) => format!("No row needs {cause} to match"),
+            Some(1) => format!("1 row matches only through {cause}"),
+            Some(rows) => format!("{} rows match only through {cause}", grouped(rows)),
+            None => format!("The rows that match only through {cause} were not counted"),
         };
-        format!("'{}' is compared under {}. {forgiven}.", self.column, self.settings.join(", "))
+        Some(match own.is_empty() {
+            true => format!("In '{}', {forgiven}.", self.column),
+            false => format!("'{}' is{also} compared under {}. {forgiven}.", self.column, own.join(", ")),
+        })
     }
 }

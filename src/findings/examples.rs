@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use polars::prelude::Series;
 
 use super::Kind;
+use super::baseline::{Baseline, ListedKeys};
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
 use crate::config::Keying;
@@ -27,6 +28,10 @@ type Row = Vec<Option<Value<'static>>>;
 pub struct Examples {
     differing: [Thinned; 3],
     usual: Pair<Vec<Row>>,
+    /// The rows that this baseline lists are known drift, and no examples.
+    baseline: Option<Baseline>,
+    /// The baseline's keys of each kind, once a row of that kind has been offered.
+    listed: [Option<ListedKeys>; 3],
 }
 
 /// An even spread of the rows that were offered.
@@ -92,8 +97,34 @@ fn rows_of<'s>(
 }
 
 impl Examples {
+    /// Takes no row that the baseline lists from here on, so that the examples are of the drift that is left.
+    pub fn leave_out(&mut self, baseline: Option<&Baseline>) {
+        self.baseline = baseline.cloned();
+    }
+
+    pub fn has_baseline(&self) -> bool {
+        self.baseline.is_some()
+    }
+
+    /// Picks out the differing rows that the baseline does not list. The batch starts with the keys as they are stored.
+    pub fn unlisted(
+        &mut self,
+        plan: &Plan,
+        kind: Kind,
+        batch: &[Series],
+        rows: impl Iterator<Item = usize>,
+    ) -> Result<Vec<usize>> {
+        let mut rows = Vec::from_iter(rows);
+        if let Some(baseline) = self.baseline.as_ref().filter(|_| !rows.is_empty()) {
+            let listed = self.listed[kind as usize].get_or_insert_with(|| ListedKeys::new(baseline, plan, kind));
+            listed.remove_from(&mut rows, plan, batch)?;
+        }
+        Ok(rows)
+    }
+
     /// Offers some differing rows of a batch, which has the keys and the compared columns as they are stored.
     pub fn add(&mut self, plan: &Plan, kind: Kind, batch: &[Series], rows: impl Iterator<Item = usize>) -> Result<()> {
+        let rows = self.unlisted(plan, kind, batch, rows)?;
         let own = &mut self.differing[kind as usize];
         let mut rows = Vec::from_iter((own.offered..).zip(rows));
         own.offered += rows.len();

@@ -77,6 +77,7 @@ impl FurtherRows<'_> {
         {
             let mut job = self.job.needing_only(Detail::Counts);
             job.needs.evidence = self.job.needs.evidence;
+            job.needs.baseline = self.job.needs.baseline;
             findings.evidence = local::find(self.plan, Pair::new(&source, &target), job)?.evidence;
         }
         Ok(())

@@ -11,11 +11,12 @@ use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{DateTime, Offset, TimeZone};
 
 use crate::base::pair::{Pair, Side};
-use crate::config::{CastType, Replacement, WhitespaceMode};
-use crate::plan::{ColumnPlan, Comparator, Step, TypedStep};
+use crate::config::{CastType, EpochUnit, Replacement, WhitespaceMode};
+use crate::plan::{ColumnPlan, Comparator, Step, TypedStep, encodings};
+use crate::table::types::{Padding, Type};
 use crate::table::value::similarity::{is_within_edits, jaro_winkler};
 use crate::table::value::temporal::{self, DAY, Layout, SECOND};
-use crate::table::value::{self, Exact, Numeral, Value, equal, wall_clock};
+use crate::table::value::{self, Exact, Numeral, Value, equal, postgres, wall_clock};
 
 /// The value that is compared, after each of a side's steps in turn.
 #[inline]
@@ -41,6 +42,12 @@ pub fn apply<'a>(value: Value<'a>, step: &'a Step) -> Value<'a> {
             Value::List(items.map(|item| Value::Text(item.to_owned().into())).collect())
         }
         (Step::ParseNumber(format), value) => or_unparsed(format.read(&value.spelled()).map(Value::Decimal), value),
+        (Step::FromEpoch { unit, zone }, value) => or_unparsed(count_or_iso(&value, *unit, *zone), value),
+        (Step::FromBase64, value) => or_unparsed(base64_or_hexadecimal(&value.spelled()), value),
+        (Step::ParseMoney, value) => or_unparsed(money_or_numeral(&value.spelled()), value),
+        (Step::ParseArray { element, padding }, value) => {
+            or_unparsed(array_or_json(&value.spelled(), element, *padding), value)
+        }
         (Step::AssumeZone(zone), value) => or_unparsed(in_zone(&value, *zone).map(Value::Timestamp), value),
         (Step::BytesToUuid, Value::Binary(bytes)) => {
             let value = (*bytes).try_into().map(u128::from_be_bytes).map_or(Value::Binary(bytes), Value::Uuid);
@@ -93,6 +100,7 @@ pub fn edit_into(text: &str, step: &Step, written: &mut String) -> Edited {
             written.push_str(&text[copied..]);
         }
         Step::Trim(mode) => return Edited::Kept(trimmed(text, *mode)),
+        Step::Unpad(padding) => return Edited::Kept(0..postgres::unpadded(text, *padding).len()),
         Step::Lowercase if !text.is_ascii() => *written = text.to_lowercase(),
         Step::Lowercase if text.bytes().any(|byte| byte.is_ascii_uppercase()) => {
             written.push_str(text);
@@ -127,6 +135,32 @@ fn in_zone(value: &Value<'_>, zone: chrono_tz::Tz) -> Option<i128> {
     }
     let [first, _] = wall_clock::instants(nanos, zone)?;
     Some(first)
+}
+
+/// A rule applies to both sides, so the text may be the side that spells its times in ISO.
+fn count_or_iso(value: &Value<'_>, unit: EpochUnit, zone: chrono_tz::Tz) -> Option<Value<'static>> {
+    encodings::from_epoch(value, unit).or_else(|| match unit {
+        EpochUnit::Days => Value::try_read(&value.spelled(), &Type::Date).map(Value::into_owned),
+        _ => in_zone(value, zone).map(Value::Timestamp),
+    })
+}
+
+/// Base64 has no backslash, so no text can be read both ways.
+fn base64_or_hexadecimal(text: &str) -> Option<Value<'static>> {
+    encodings::from_base64(text).or_else(|| Value::try_read(text, &Type::Binary).map(Value::into_owned))
+}
+
+fn money_or_numeral(text: &str) -> Option<Value<'static>> {
+    let numeral = || Value::try_read(text, &Type::Decimal(None)).map(Value::into_owned);
+    postgres::parse_money(text).map(Value::Decimal).or_else(numeral)
+}
+
+fn array_or_json(text: &str, element: &Type, padding: Option<Padding>) -> Option<Value<'static>> {
+    let json = || {
+        let document = Value::try_read(text, &Type::List(Box::new(element.clone())))?;
+        matches!(document, Value::List(_)).then(|| document.into_owned())
+    };
+    postgres::parse_array(text, element, padding).or_else(json)
 }
 
 fn unsigned_value(bits: &str) -> Option<Value<'static>> {

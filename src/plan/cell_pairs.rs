@@ -85,6 +85,7 @@ impl<'p> CellPairs<'p> {
 fn stays_text(input: &Input) -> bool {
     let edits = |step: &Step| match step {
         Step::NullIf(sentinels) => sentinels.iter().all(|sentinel| matches!(sentinel, Value::Text(_))),
+        Step::Unpad(_) => true,
         _ => matches!(step, Step::Replace(_) | Step::Trim(_) | Step::Lowercase | Step::Map(_) | Step::PadZeros(_)),
     };
     input.stored == Type::Text && input.steps.iter().all(|typed| edits(&typed.step))

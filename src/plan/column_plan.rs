@@ -1,5 +1,6 @@
 //! The plan of one pair of columns: each side's steps, and the comparator for their results.
 
+use super::casts::where_to_convert;
 use super::columns::Paired;
 use super::{Comparator, FOOTER_ADVICE, Step, TypedStep, bits, comparator, inferred, rounding, stages};
 use crate::base::error::{Error, Result};
@@ -74,6 +75,7 @@ impl Input {
         let can_fail = |(at, typed): (usize, &TypedStep)| match (&typed.step, self.type_after(at)) {
             (Step::Cast(CastType::Date | CastType::Datetime), from) if from.is_instant() => false,
             (Step::Cast(CastType::Int64 | CastType::Float64), &(Type::Boolean | Type::INT64)) => false,
+            (Step::FromEpoch { .. } | Step::FromBase64 | Step::ParseMoney | Step::ParseArray { .. }, _) => true,
             (step, _) => {
                 matches!(step, Step::ParseDatetime(_) | Step::ParseNumber(_) | Step::AssumeZone(_) | Step::Cast(_))
             }
@@ -120,6 +122,7 @@ impl ColumnPlan {
         let of_steps = steps.filter_map(|step| match step {
             Step::ToText { .. } => (!is_padded).then_some("cast_to"),
             Step::FoldUuid | Step::BytesToUuid | Step::BitsToNumber | Step::ToBits(_) => None,
+            step if step.reads_export() => None,
             step => Some(step.setting()),
         });
         indexmap::IndexSet::<_>::from_iter(of_steps.chain(self.comparator.forgiving_settings())).into_iter().collect()
@@ -131,7 +134,8 @@ impl ColumnPlan {
 
     /// This column as it would be compared with no rule.
     pub fn bare(&self) -> Self {
-        let inputs = self.inputs.as_ref().map(|input| Input { steps: Vec::new(), ..input.clone() });
+        let mut inputs = self.inputs.clone();
+        Side::BOTH.into_iter().for_each(|side| inputs[side].steps.retain(|typed| typed.step.reads_export()));
         Self {
             inputs,
             comparator: Comparator::Equal,
@@ -202,8 +206,9 @@ fn check_comparable(paired: &Paired<'_>) -> Result<()> {
     if let Some(side) = paired.columns.find(|column| !is_comparable(&column.ty)) {
         return Err(Error::Config(format!(
             "Column '{name}' of the {side} has the type {}, which cannot be compared. Leave it out with \
-             `ignore: true`, or convert it in a `query`.",
-            paired.columns[side].ty
+             `ignore: true`, or convert it {}.",
+            paired.columns[side].ty,
+            where_to_convert([paired.columns[side]])
         )));
     }
     if let (Storage::Spatial(source), Storage::Spatial(target)) =
@@ -230,7 +235,7 @@ pub(super) fn plan_column(
     let types = inputs.as_ref().map(Input::ty);
     let has_one_zone =
         types.all(|ty| matches!(ty, Type::Timestamp { .. })) && types.source.is_zoned() != types.target.is_zoned();
-    if has_one_zone && paired.rule.assume_timezone.is_none() {
+    if has_one_zone && paired.rule.assume_timezone.is_none() && paired.rule.epoch_unit.is_none() {
         let naive = if types.source.is_zoned() { Side::Target } else { Side::Source };
         warnings.push(format!(
             "Column '{name}' has a time zone on one side only. The {naive}'s timestamps are read as UTC."
@@ -238,7 +243,7 @@ pub(super) fn plan_column(
     }
     let (comparator, nulls_match) = if is_key {
         let may_have_totals = paired.columns.any(|column| column.is_inferred() && column.ty == Type::Text);
-        comparator::check_key(name, types)
+        comparator::check_key(paired, types)
             .map_err(|error| error.advising(if may_have_totals { FOOTER_ADVICE } else { "" }))?;
         (Comparator::Equal, true)
     } else {

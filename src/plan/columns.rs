@@ -282,7 +282,11 @@ fn check_one_sided(mode: SchemaMode, doubts_header: bool, pairing: &mut Pairing<
         _ => (doubts_header && sides.len() == 2).then_some("Each side has columns that the other lacks."),
     };
     if !forbidden.is_empty() {
-        let message = format!("The columns violate `schema_mode`. {} {way_out}", forbidden.join(" "));
+        let message = format!(
+            "The columns violate `schema_mode`. {} {way_out}{}",
+            forbidden.join(" "),
+            loose_pairing(alone).unwrap_or_default()
+        );
         pairing.misfits.push(Misfit { path: path_to("schema_mode", None), message });
     } else if let Some(fault) = fault.filter(|_| !sides.is_empty() && pairing.misfits.is_empty()) {
         let facts = sides.iter().map(only_in).collect::<Vec<_>>().join(" ");
@@ -293,6 +297,14 @@ fn check_one_sided(mode: SchemaMode, doubts_header: bool, pairing: &mut Pairing<
             .warnings
             .extend(sides.iter().map(|side| format!("{} Columns on one side are not compared.", only_in(side))));
     }
+}
+
+/// The sentence that names the setting under which two of these one-sided columns would pair, if there is one.
+fn loose_pairing(alone: &Pair<Vec<String>>) -> Option<String> {
+    let targets: HashMap<_, _> = alone.target.iter().map(|name| (squashed(name), name)).collect();
+    let (source, target) = alone.source.iter().find_map(|name| Some((name, *targets.get(&squashed(name))?)))?;
+    let or_normalized = if folded(source) == folded(target) { " or `normalize_column_names: true`" } else { "" };
+    Some(format!(" To pair names such as '{source}' and '{target}', set `loose_names: true`{or_normalized}."))
 }
 
 /// Finds the rule that governs a column.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::casts::advised_rule;
+use super::casts::{advised_rule, where_to_convert};
 use super::columns::Paired;
 use crate::base::error::{Error, Result};
 use crate::base::pair::Pair;
@@ -67,13 +67,15 @@ pub fn choose(
     let Pair { source, target } = types;
     let is_inferred = paired.columns.any(|column| column.is_inferred());
     if matching.strict_types && rule.cast_to.is_none() && !is_same_type(source, target, is_inferred) {
+        let are_named_alike = source.to_string() == target.to_string();
+        let Pair { source, target } = types.map(|ty| if are_named_alike { ty.full_name() } else { ty.to_string() });
         warnings.push(format!("Column '{name}' fails `strict_types`: its types differ ({source} and {target})."));
         return Ok(Comparator::Never);
     }
     if !can_compare(types) {
         let remedy = match advised_rule(name, types) {
             Some(rule) => format!("Give both one type with a rule such as {rule}"),
-            None => "Convert it in a `query`".into(),
+            None => format!("Convert it {}", where_to_convert([paired.columns.source, paired.columns.target])),
         };
         return Err(Error::Config(format!(
             "Column '{name}' is {source} in the source and {target} in the target, which cannot be compared. \
@@ -173,13 +175,17 @@ pub fn can_pair_as_keys(types: Pair<&Type>) -> bool {
         || types.source == types.target && !types.source.is_nested()
 }
 
-pub fn check_key(name: &str, types: Pair<&Type>) -> Result<()> {
+pub fn check_key(paired: &Paired<'_>, types: Pair<&Type>) -> Result<()> {
+    let name = &paired.name;
     if can_pair_as_keys(types) {
         return Ok(());
     }
     let remedy = match advised_rule(name, types) {
         Some(rule) => format!("Give both one type with a rule such as {rule}"),
-        None => "Choose another key, or convert this one in a `query`".into(),
+        None => format!(
+            "Choose another key, or convert this one {}",
+            where_to_convert([paired.columns.source, paired.columns.target])
+        ),
     };
     Err(Error::Config(format!(
         "The primary key '{name}' is {} in the source and {} in the target, which do not pair as keys. {remedy}.",

@@ -54,6 +54,9 @@ fn shared_text<'v>(value: &'v Value<'_>, own: &Type, other: &Type) -> Option<Cow
             Some(value.spelled())
         }
         (own, other) if own.is_nested() || other.is_nested() => None,
+        (Type::Text, Type::Interval) if let Some(interval) = Value::try_read(&value.spelled(), other) => {
+            Some(interval.spelled().into_owned().into())
+        }
         (_, Type::Text) => natural_text(value, own),
         (own, float) if float.is_float() && (own.is_exact() || *own == Type::Boolean) => {
             Some(beside_float(&own_text(value), float).into())

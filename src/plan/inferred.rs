@@ -24,8 +24,12 @@ pub fn stored_types(matching: &Matching, paired: &Paired<'_>, is_key: bool) -> P
     }
     let types = with_decimal_commas(types, matching, paired, is_key);
     let rule = paired.rule;
-    let is_converted =
-        rule.cast_to.is_some() || rule.pad_zeros.is_some() || rule.split.is_some() || rule.number_format.is_some();
+    let is_converted = rule.cast_to.is_some()
+        || rule.pad_zeros.is_some()
+        || rule.split.is_some()
+        || rule.number_format.is_some()
+        || rule.binary_format.is_some()
+        || rule.epoch_unit.is_some();
     if is_converted { types } else { brought_together(types, matching, paired, is_key) }
 }
 
@@ -101,10 +105,10 @@ fn may_be_grouped(paired: &Paired<'_>, column: &Column) -> bool {
     is_plain_text && groups_with_point && matches!(column.ty, Type::Decimal(Some((_, 3))))
 }
 
-/// Whether the column has ISO dates or plain numbers, under a format that can only be meant for the other side.
+/// Whether the column has ISO dates or plain numbers, which the rule's format takes as they are or leaves alone.
 fn is_parsed(paired: &Paired<'_>, inferred: &Type) -> bool {
     if inferred.is_numeric() {
-        return paired.rule.number_format.is_some();
+        return paired.rule.number_format.is_some() || paired.rule.epoch_unit.is_some();
     }
     let may_fit = |format: &str| ["%Y-", "%F", "%+"].iter().any(|start| format.starts_with(start));
     inferred.is_instant() && paired.rule.datetime_format.as_ref().is_some_and(|format| !may_fit(&format.0))
@@ -118,6 +122,7 @@ fn needs_text(matching: &Matching, paired: &Paired<'_>, inferred: &Type) -> bool
     let edits = rule.regex_replace.is_some()
         || rule.value_map.is_some()
         || rule.split.is_some()
+        || rule.binary_format.is_some()
         || rule.case_insensitive == Some(true)
         || rule.whitespace_mode.is_some_and(|mode| mode != WhitespaceMode::None)
         || rule.max_levenshtein_distance.is_some()

@@ -15,8 +15,10 @@ pub mod cell_pairs;
 mod column_plan;
 mod columns;
 mod comparator;
+mod encodings;
 #[cfg(test)]
 mod examples;
+mod exports;
 mod grid;
 pub mod hash_text;
 mod inferred;

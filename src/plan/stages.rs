@@ -1,11 +1,12 @@
 //! Turns a column's rule into the steps of one side. These are stages 1 to 7 of the rules, always in this order: NULL
 //! sentinels, edits to text, padding, parsing, time zones, and a cast.
 
+use super::casts::where_to_convert;
 use super::columns::Paired;
-use super::{Input, Step};
+use super::{Input, Step, exports};
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
-use crate::config::{CastType, Matching, Sentinel, WhitespaceMode};
+use crate::config::{CastType, EpochUnit, Matching, Sentinel, WhitespaceMode};
 use crate::table::types::{Column, Storage, Type};
 use crate::table::value::{Value, temporal};
 
@@ -15,10 +16,13 @@ pub fn with_steps(mut input: Input, matching: &Matching, paired: &Paired<'_>, si
         return Ok(Input { stored: Type::Text, ..input });
     }
     let stages = Stages { matching, paired, side };
+    exports::unpad(&mut input, paired, side);
     stages.null_sentinels(&mut input)?;
     stages.edit_text(&mut input);
     stages.pad(&mut input)?;
     stages.parse(&mut input);
+    exports::parse(&mut input, paired, side);
+    stages.count_from_1970(&mut input);
     stages.zone(&mut input)?;
     stages.cast(&mut input)?;
     Ok(input)
@@ -109,6 +113,20 @@ impl Stages<'_> {
         if let (Some(format), Type::Text) = (&rule.number_format, input.ty()) {
             input.push(Step::ParseNumber(format.reader()), Type::Decimal(None));
         }
+        if rule.binary_format.is_some() && *input.ty() == Type::Text {
+            input.push(Step::FromBase64, Type::Binary);
+        }
+    }
+
+    fn count_from_1970(&self, input: &mut Input) {
+        let rule = self.paired.rule;
+        let Some(unit) = rule.epoch_unit else { return };
+        if input.ty().is_numeric() || *input.ty() == Type::Text {
+            let zone = rule.assume_timezone.as_ref().map_or(chrono_tz::UTC, |zone| zone.0);
+            let output =
+                if unit == EpochUnit::Days { Type::Date } else { Type::Timestamp { precision: None, zoned: true } };
+            input.push(Step::FromEpoch { unit, zone }, output);
+        }
     }
 
     fn zone(&self, input: &mut Input) -> Result<()> {
@@ -138,8 +156,9 @@ impl Stages<'_> {
         let rule = self.paired.rule;
         if let Some(to) = rule.cast_to {
             let done = convert(input, to, rule.timezone.as_ref().map(|zone| zone.0));
-            let advice = "That type cannot take the cast. Convert the column in a `query`.";
-            done.ok_or_else(|| self.refusal(&format!("cast_to: {to:?}"), input.ty(), advice))?;
+            let place = where_to_convert([self.paired.columns[self.side]]);
+            let advice = format!("That type cannot take the cast. Convert the column {place}.");
+            done.ok_or_else(|| self.refusal(&format!("cast_to: {to:?}"), input.ty(), &advice))?;
         }
         Ok(())
     }
@@ -154,6 +173,8 @@ pub fn check_used(inputs: &Pair<Input>, paired: &Paired<'_>) -> Result<()> {
     let unused = [
         ("split", rule.split.is_some() && !takes("split"), "text"),
         ("number_format", rule.number_format.is_some() && !takes("number_format"), "text"),
+        ("binary_format", rule.binary_format.is_some() && !takes("binary_format"), "text"),
+        ("epoch_unit", rule.epoch_unit.is_some() && !takes("epoch_unit"), "numbers and text"),
         ("assume_timezone", rule.assume_timezone.is_some() && !inputs.any(is_timestamp), "dates and timestamps"),
     ];
     // A text file's type follows from its values, which another day's file may lack.

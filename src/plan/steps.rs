@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use crate::config::{CastType, NumberReader, Replacement, WhitespaceMode};
-use crate::table::types::Type;
+use crate::config::{CastType, EpochUnit, NumberReader, Replacement, WhitespaceMode};
+use crate::table::types::{Padding, Type};
 use crate::table::value::Value;
 
 /// A step, and the type of what it gives.
@@ -31,6 +31,13 @@ pub enum Step {
     ParseDatetime(String),
     Split(String),
     ParseNumber(NumberReader),
+    /// Reads a count of units since 1970. Text may also be ISO, which with no offset is a wall clock in `zone`.
+    FromEpoch {
+        unit: EpochUnit,
+        zone: chrono_tz::Tz,
+    },
+    /// Reads base64 as bytes. Text may also be `\x` and hexadecimal digits.
+    FromBase64,
     /// Reads a wall clock, or ISO text, as the first instant that it can stand for in the zone.
     AssumeZone(chrono_tz::Tz),
     /// Casts to any type but text, for which there is `ToText`.
@@ -43,6 +50,15 @@ pub enum Step {
     BitsToNumber,
     /// Spells a number, or its numeral, as this many bits. Text that is so many bits already stays.
     ToBits(u32),
+    /// Takes off the spaces with which Postgres fills a `CHAR(n)` in a text file.
+    Unpad(Padding),
+    /// Reads Postgres's text for money, or a plain numeral.
+    ParseMoney,
+    /// Reads Postgres's text for an array, or a JSON array.
+    ParseArray {
+        element: Type,
+        padding: Option<Padding>,
+    },
 }
 
 impl Step {
@@ -59,11 +75,19 @@ impl Step {
             Self::ParseDatetime(_) => "datetime_format",
             Self::Split(_) => "split",
             Self::ParseNumber(_) => "number_format",
+            Self::FromEpoch { .. } => "epoch_unit",
+            Self::FromBase64 => "binary_format",
             Self::AssumeZone(_) => "assume_timezone",
             Self::Cast(_) => "cast_to",
             Self::FoldUuid => "text against a UUID",
             Self::BytesToUuid => "bytes against a UUID",
             Self::BitsToNumber | Self::ToBits(_) => "a bit string against another type",
+            Self::Unpad(_) | Self::ParseMoney | Self::ParseArray { .. } => "Postgres's text in a file",
         }
+    }
+
+    /// Whether the step reads a database's own text in a file. No rule asks for that.
+    pub fn reads_export(&self) -> bool {
+        matches!(self, Self::Unpad(_) | Self::ParseMoney | Self::ParseArray { .. })
     }
 }

@@ -1,5 +1,6 @@
 //! A comparison of totals: which columns are added up, and the plan for the rows that result.
 
+use super::casts::where_to_convert;
 use super::columns::Paired;
 use super::{ColumnPlan, Comparator, Input, Misfit, Plan, folded};
 use crate::base::pair::{Pair, Side};
@@ -55,8 +56,10 @@ impl Plan {
             })
         };
         let clash = self.columns().find(|column| column.name == ROW_COUNT);
-        let clash =
-            clash.map(|_| format!("`totals` has a column '{ROW_COUNT}' of its own. Rename the other in a `query`."));
+        let clash = clash.map(|column| {
+            let place = where_to_convert([&column.declared.source, &column.declared.target]);
+            format!("`totals` has a column '{ROW_COUNT}' of its own. Rename the other {place}.")
+        });
         self.values.iter().filter_map(unsummable).chain(clash).map(misfit).collect()
     }
 

@@ -1,7 +1,8 @@
 //! What to write into a target's column so that it matches a source's value.
 
 use super::apply::{apply, apply_all, is_match};
-use super::{ColumnPlan, Step};
+use super::{ColumnPlan, Step, encodings};
+use crate::base::pair::Pair;
 use crate::table::types::Type;
 use crate::table::value::{Exact, Value, wall_clock};
 
@@ -29,9 +30,10 @@ pub fn matching_value(
     });
     let is_of_bits = target.steps.iter().any(|typed| matches!(typed.step, Step::ToBits(_)));
     let of_bits = is_of_bits.then(|| apply(compared.clone(), &Step::BitsToNumber).into_owned());
+    let encoded = encoded(column, &compared);
     let replaced = is_replaced.then(|| compared.clone());
     // The forms to try, best first.
-    let forms = [of_bits, Some(stored.clone()), Some(respelled), replaced, on_the_clock];
+    let forms = [of_bits, encoded, Some(stored.clone()), Some(respelled), replaced, on_the_clock];
     let mut exact = Vec::from_iter(forms.iter().flatten().map(|value| value.clone().conformed(&target.stored)));
     // Text in a column of another type is the last resort.
     exact.sort_by_key(|value| matches!(value, Value::Unparsed(_)));
@@ -40,6 +42,21 @@ pub fn matching_value(
         .into_iter()
         .chain(nearest)
         .find(|value| holds(value) && is_match(column, &compared, &apply_all(value.clone(), &target.steps)))
+}
+
+/// The value in the form that the target's `epoch_unit` or `binary_format` reads, if it has either.
+fn encoded(column: &ColumnPlan, compared: &Value<'static>) -> Option<Value<'static>> {
+    let Pair { source, target } = &column.inputs;
+    // Where the source has the counts, text in the target is the side that spells its times in ISO.
+    let holds_iso = source.stored.is_numeric() && target.stored == Type::Text;
+    target.steps.iter().find_map(|typed| match typed.step {
+        Step::FromEpoch { .. } if holds_iso && compared.as_instant().is_some() => {
+            Some(Value::Text(compared.shown(&typed.output).into_owned().into()))
+        }
+        Step::FromEpoch { unit, .. } => encodings::to_epoch(compared, unit),
+        Step::FromBase64 => encodings::to_base64(compared),
+        _ => None,
+    })
 }
 
 /// The value of this type that a tolerance is most likely to accept.

@@ -9,7 +9,7 @@ use crate::table::types::Type;
 
 const MONEY: Type = Type::Decimal(Some((12, 2)));
 const MOMENT: Type = Type::Timestamp { precision: Some(6), zoned: false };
-const RULES: [(&str, Type, &str); 19] = [
+const RULES: [(&str, Type, &str); 22] = [
     ("`null_values`", Type::Text, "null_values: [x]"),
     ("`regex_replace`", Type::Text, "regex_replace: {'(a)-': $1}"),
     ("`whitespace_mode`", Type::Text, "whitespace_mode: both"),
@@ -19,6 +19,9 @@ const RULES: [(&str, Type, &str); 19] = [
     ("`datetime_format`", Type::Text, "datetime_format: '%d/%m/%Y'"),
     ("`split`", Type::Text, "split: ','"),
     ("`number_format`", Type::Text, "number_format: {thousands: ','}"),
+    ("`epoch_unit`, from whole numbers", Type::INT64, "epoch_unit: milliseconds"),
+    ("`epoch_unit: nanoseconds`, or from text or fractions", Type::INT64, "epoch_unit: nanoseconds"),
+    ("`binary_format`", Type::Text, "binary_format: base64"),
     ("`assume_timezone`", MOMENT, "assume_timezone: Europe/Berlin"),
     ("`cast_to: Decimal`, from a float", Type::FLOAT64, "cast_to: Decimal"),
     ("`cast_to`, from text", Type::Text, "cast_to: Float64"),

@@ -23,6 +23,7 @@ pub mod dialect;
 mod differences;
 mod digests;
 mod encoding;
+mod epochs;
 mod grid;
 mod grouping;
 mod inlining;

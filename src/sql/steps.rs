@@ -9,7 +9,7 @@ use sea_query::{Expr, ExprTrait};
 use super::encoding::{exact_float, own_text};
 use super::side::{Chain, Operand, SqlTable};
 use super::writer::{Refusal, Sql, Writer, abs, case, coalesce, name, null, number, refuse, text, user_text};
-use super::{datetimes, decimals, regex, zones};
+use super::{datetimes, decimals, epochs, regex, zones};
 use crate::base::pair::Side;
 use crate::config::{CastType, WhitespaceMode};
 use crate::plan::{ColumnPlan, Comparator, Step, TypedStep};
@@ -61,7 +61,8 @@ fn translate(writer: Writer, chain: Chain, column: &ColumnPlan, side: Side, step
         if translator.chain.is_inline && writer.render(&value).len() > LONGEST_INLINE {
             return Err(about(Refusal("the rules are too long to pick rows by".into())));
         }
-        let ty = if matches!(step, Step::AssumeZone(_)) { zones::in_utc(output) } else { output.clone() };
+        let is_in_utc = matches!(step, Step::AssumeZone(_) | Step::FromEpoch { .. }) && output.is_zoned();
+        let ty = if is_in_utc { zones::in_utc(output) } else { output.clone() };
         translator.chain.current.value = value;
         translator.chain.current.ty = ty;
     }
@@ -129,6 +130,9 @@ impl Translator {
             Step::ParseDatetime(format) => datetimes::parse_with_format(self, format),
             Step::Split(separator) => writer.call(Op::Split, [&self.chain.settle(), &user_text(separator)?]),
             Step::ParseNumber(format) => decimals::parse_with_format(self, format),
+            Step::FromEpoch { unit, .. } => epochs::parse(self, *unit),
+            Step::FromBase64 => refuse("base64 is only decoded locally"),
+            Step::Unpad(_) | Step::ParseMoney | Step::ParseArray { .. } => refuse("only a file holds such text"),
             Step::AssumeZone(zone) => zones::assume(self, *zone),
             Step::Cast(CastType::Decimal) => decimals::cast(self),
             Step::Cast(to) => self.cast(*to),

@@ -7,6 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::may_leave::MayLeave;
 use crate::base::pair::{Pair, Side};
 use crate::config::Strategy;
+use crate::findings::Sink;
 use crate::plan::Plan;
 use crate::sides::{Job, OpenSides, keys, totals};
 use crate::sql::{self, Checksum, Refusal, Scoping, Selection, SqlTable, Statement};
@@ -79,6 +80,20 @@ impl Method {
 
     /// Adds to `reasons` whatever makes it leave more to be read than the rows that differ.
     pub fn narrow(
+        self,
+        sides: &mut OpenSides,
+        plan: &Plan,
+        job: Job<'_>,
+        reasons: &mut Vec<String>,
+    ) -> Result<Narrowed, Halt> {
+        let mut narrowed = self.find_suspects(sides, plan, job, reasons)?;
+        if let Some(evidence) = narrowed.recorder.evidence() {
+            evidence.examples.leave_out(job.needs.baseline);
+        }
+        Ok(narrowed)
+    }
+
+    fn find_suspects(
         self,
         sides: &mut OpenSides,
         plan: &Plan,

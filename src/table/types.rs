@@ -92,6 +92,22 @@ impl Type {
         }
     }
 
+    /// The type's name with the width, sign, precision and fields that its plain name leaves out.
+    pub fn full_name(&self) -> String {
+        match self {
+            Self::Integer { bits: Some(bits), signed: false } => format!("unsigned {bits}-bit {self}"),
+            Self::Integer { bits: Some(bits), .. } | Self::Float { bits: Some(bits) } => format!("{bits}-bit {self}"),
+            Self::Timestamp { precision: Some(digits), .. } => format!("{self}({digits})"),
+            Self::List(element) => format!("list of {}", element.full_name()),
+            Self::Map(key, value) => format!("map of {} to {}", key.full_name(), value.full_name()),
+            Self::Struct(fields) => {
+                let fields = Vec::from_iter(fields.iter().map(|(name, ty)| format!("{name}: {}", ty.full_name())));
+                format!("struct({})", fields.join(", "))
+            }
+            _ => self.to_string(),
+        }
+    }
+
     /// This type with each map as a list of `key` and `value` structs, which is how a frame holds a map.
     pub fn without_maps(&self) -> Self {
         match self {
@@ -204,6 +220,10 @@ pub struct Column {
 pub enum Storage {
     /// Every value has the type.
     Typed,
+    /// The side is a database, and every value has the type.
+    Database,
+    /// The side is a database, which writes the values to a text file in a form of its own.
+    Exported(ExportedAs),
     /// A value may not fit the type, as in SQLite or a MySQL zero date. It is then unparsed text.
     Loose,
     /// The backend rounds the stored values as it reads them: a timestamp to milliseconds, a decimal to its scale,
@@ -233,7 +253,30 @@ pub enum Storage {
     },
 }
 
+/// Postgres's own text for a type, where that is not the text of the logical type.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ExportedAs {
+    Padded(Padding),
+    /// An amount such as `$1,234.50`.
+    Money,
+    /// Elements between braces, with their padding if they have any.
+    Array(Option<Padding>),
+}
+
+/// The spaces that fill a `CHAR(n)`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Padding {
+    /// The characters that the text is filled up to, where that is declared.
+    pub width: Option<u32>,
+}
+
 impl Column {
+    /// Whether its side is a SQL relation, which a `query` can reshape. A file or a frame is not.
+    pub fn is_in_database(&self) -> bool {
+        use Storage::*;
+        matches!(self.storage, Database | Exported(_) | Loose | Rounded | Bits { .. })
+    }
+
     pub fn is_inferred(&self) -> bool {
         matches!(self.storage, Storage::Inferred { .. })
     }

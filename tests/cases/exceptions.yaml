@@ -12,6 +12,7 @@ duckdb: &duckdb
     <<: &everywhere
       dates_that_do_not_parse_are_not_null: &loose_date text with digits may be a date in a looser spelling
       jaro_winkler: it has no exact Jaro-Winkler similarity
+      base64_is_compared_as_its_bytes: &base64 base64 is only decoded locally
       no_key_text_spells_a_number_in_two_ways: &spellings it cannot group text with the numbers that it spells
     edit_distance_counts_characters: &edits it has no edit distance in characters
     final_sigma_and_dotted_i: &sigma these letters' lowercase is not trusted
@@ -44,6 +45,9 @@ sqlite:
     dates_that_do_not_parse_are_not_null: *loose_date
     no_key_text_spells_a_number_in_two_ways: *spellings
     split_keeps_order_and_empty_items: *lists
+    milliseconds_since_1970: &counts counts from 1970 are only converted locally
+    days_since_1970_as_a_key: *counts
+    base64_is_compared_as_its_bytes: *base64
     floats_that_do_not_cast_to_integers: any of its columns can hold unparsed text, which might be spelled alike
   gets_wrong:
     special_floats: *nan
@@ -99,6 +103,9 @@ sqlite_statement:
     wall_clocks_on_both_sides: *functions
     window_on_decimals_and_doubles: *functions
     split_keeps_order_and_empty_items: *lists
+    milliseconds_since_1970: *counts
+    days_since_1970_as_a_key: *counts
+    base64_is_compared_as_its_bytes: *base64
     special_floats: NaN is stored as text
     window_starts_at_since_and_ends_before_until: it reads only whole seconds
 
@@ -106,6 +113,8 @@ snowflake:
   refuses:
     <<: *everywhere
     split_keeps_order_and_empty_items: *lists
+    milliseconds_since_1970: *counts
+    days_since_1970_as_a_key: *counts
     relative_tolerance_on_wide_decimals: &wide the product would need more digits than its decimals keep
     long_decimal_against_a_double: &unprinted it cannot print a double with the fewest digits
     values_cast_to_text: *unprinted
@@ -117,6 +126,8 @@ bigquery:
   refuses:
     <<: *everywhere
     split_keeps_order_and_empty_items: *lists
+    milliseconds_since_1970: *counts
+    days_since_1970_as_a_key: *counts
     relative_tolerance_on_wide_decimals: *wide
     whole_decimal_lost_in_a_double: *unprinted
     long_decimal_against_a_double: *unprinted
@@ -128,6 +139,8 @@ databricks:
   refuses:
     <<: *everywhere
     split_keeps_order_and_empty_items: *lists
+    milliseconds_since_1970: *counts
+    days_since_1970_as_a_key: *counts
     tolerance_at_the_widest_decimal: &widest the gap could overflow its decimals
     relative_tolerance_on_wide_decimals: *wide
     long_decimal_against_a_double: *unprinted
@@ -139,6 +152,8 @@ trino:
   refuses:
     <<: *everywhere
     tolerance_at_the_widest_decimal: *widest
+    milliseconds_since_1970: *counts
+    days_since_1970_as_a_key: *counts
     relative_tolerance_on_wide_decimals: *wide
     long_decimal_against_a_double: *unprinted
     values_cast_to_text: *unprinted
@@ -149,6 +164,8 @@ clickhouse:
   refuses:
     <<: *everywhere
     split_keeps_order_and_empty_items: *lists
+    milliseconds_since_1970: *counts
+    days_since_1970_as_a_key: *counts
     final_sigma_and_dotted_i: *sigma
   gets_wrong: &instants
     naive_against_zoned_is_utc: &zoned it has no timestamp without a zone to store the case in
@@ -175,6 +192,9 @@ redshift:
       edit_distance_counts_characters: *edits
       no_key_text_spells_a_number_in_two_ways: *spellings
       split_keeps_order_and_empty_items: *lists
+      milliseconds_since_1970: *counts
+      days_since_1970_as_a_key: *counts
+      base64_is_compared_as_its_bytes: *base64
       leftovers_sort_by_code_point: its sorts are not by code point
       case_folding_reaches_accents: *ascii
       final_sigma_and_dotted_i: *sigma

@@ -260,6 +260,26 @@ amounts_with_a_decimal_comma_and_a_tolerance:
   source: [[1, "1.234,5 kr."], [2, "kr. 1.234"], [3, "1.23"], [4, "0,99"], [5, "0,98"]]
   target: [[1, 1234.5], [2, 1234], [3, 1.23], [4, 1], [5, 1]]
   expect: [0, 0, 2]
+milliseconds_since_1970:
+  columns: [id int, at bigint]
+  target_columns: [id int, at timestamp]
+  config: {rules: [{column_names: [at], epoch_unit: milliseconds}]}
+  source: [[1, 1772359200250], [2, -1], [3, 0], [4, 1772359200], [5, 1772359200250], [6, null], [7, 0], [8, 253402300799999]]
+  target: [[1, "2026-03-01 10:00:00.25"], [2, "1969-12-31 23:59:59.999"], [3, "1970-01-01 00:00:00"], [4, "2026-03-01 10:00:00"], [5, "2026-03-01 10:00:00.250001"], [6, null], [7, null], [8, "2200-01-01 00:00:00"]]
+  expect: [0, 0, 4]
+days_since_1970_as_a_key:
+  columns: [id int, v int]
+  target_columns: [id date, v int]
+  config: {rules: [{column_names: [id], epoch_unit: days}]}
+  source: [[20513, 1], [0, 2], [20514, 3]]
+  target: [["2026-03-01", 1], ["1970-01-01", 9], ["2026-03-03", 3]]
+  expect: [1, 1, 1]
+base64_is_compared_as_its_bytes:
+  columns: [id int, v text]
+  config: {rules: [{column_names: [v], binary_format: base64}]}
+  source: [[1, "+/8="], [2, "YQ=="], [3, "YQ=="], [4, "YQ=="], [5, "not base64"], [6, ""], [7, "YQ=="]]
+  target: [[1, "-_8"], [2, YQ], [3, "Yg=="], [4, "YR=="], [5, "not base64"], [6, null], [7, "yQ=="]]
+  expect: [0, 0, 4]
 text_and_doubles_cast_to_decimals:
   columns: [id int, v text]
   target_columns: [id int, v double]

@@ -192,7 +192,7 @@ fn every_advised_rule_works() {
         format!("CREATE TABLE a{at} AS SELECT 1 AS id, {value} AS \"v, w\"; CREATE TABLE b{at} AS FROM a{at};")
     };
     lab.execute(Duckdb, &String::from_iter(values.iter().enumerate().map(create)));
-    let (advice, mut advised) = (regex::Regex::new(r"`(\{.*cast_to.*\})`").unwrap(), 0);
+    let (advice, mut advised) = (regex::Regex::new(r"`(\{.*(?:cast_to|epoch_unit).*\})`").unwrap(), 0);
     for (source, target) in
         (0..values.len()).flat_map(|source| (source..values.len()).map(move |target| (source, target)))
     {
@@ -218,7 +218,7 @@ fn every_advised_rule_works() {
             advised += 1;
         }
     }
-    assert_eq!(advised, 78, "errors that advise a rule");
+    assert_eq!(advised, 86, "errors that advise a rule");
 }
 
 #[test]

@@ -14,6 +14,7 @@ use crate::table::value::{Exact, Value};
 
 /// Fewer pairs than this may fit a pattern by chance.
 const FEWEST_PAIRS: usize = 3;
+const HOUR: i128 = 3600 * SECOND;
 
 pub type Pairs = [Pair<Value<'static>>];
 /// Gives a cause, and how many of the pairs it explains.
@@ -75,22 +76,37 @@ fn unparsed(pairs: &Pairs) -> Option<(Hint, usize)> {
     ))
 }
 
-/// Finds a constant gap between instants, or the two gaps of a time zone.
-fn time_shift(pairs: &Pairs) -> Option<(Hint, usize)> {
-    const HOUR: i128 = 3600 * SECOND;
-    let finite = |value: &Value<'_>| instant(value).filter(|nanos| temporal::is_finite(*nanos));
-    let gaps = tallied(
-        pairs.iter().filter_map(|pair| Some(finite(&pair.target)? - finite(&pair.source)?)).filter(|gap| *gap != 0),
-    );
-    let &(gap, rows) = gaps.first()?;
-    let length = |gap: i128| match (gap.unsigned_abs(), HOUR as u128) {
-        (nanos, hour) if nanos % (24 * hour) == 0 => counted((nanos / hour / 24) as u64, "day"),
+/// The size of a gap in nanoseconds, in words.
+pub fn length(gap: i128) -> String {
+    match (gap.unsigned_abs(), HOUR as u128) {
+        (nanos, hour) if nanos % (24 * hour) == 0 && nanos > 0 => counted((nanos / hour / 24) as u64, "day"),
         (nanos, hour) if nanos % hour == 0 => counted((nanos / hour) as u64, "hour"),
         (nanos, _) => {
             humantime::format_duration(Duration::new((nanos / SECOND as u128) as u64, (nanos % SECOND as u128) as u32))
                 .to_string()
         }
-    };
+    }
+}
+
+/// Says that most of the pairs are a clock's shift apart, as the end of a sentence that starts with the column.
+pub fn clock_shift(pairs: &Pairs) -> Option<String> {
+    let (gap, rows) = *time_gaps(pairs).first()?;
+    let is_of_clock = gap % (HOUR / 4) == 0 && gap.abs() < 24 * HOUR;
+    let way = if gap > 0 { "later" } else { "earlier" };
+    (is_of_clock && rows >= FEWEST_PAIRS && rows * 2 > pairs.len())
+        .then(|| format!("is {} {way} in the target", length(gap)))
+}
+
+/// Each gap from a source's instant to the target's, with how often it comes, the commonest first.
+fn time_gaps(pairs: &Pairs) -> Vec<(i128, usize)> {
+    let finite = |value: &Value<'_>| instant(value).filter(|nanos| temporal::is_finite(*nanos));
+    tallied(pairs.iter().filter_map(|pair| Some(finite(&pair.target)? - finite(&pair.source)?)).filter(|gap| *gap != 0))
+}
+
+/// Finds a constant gap between instants, or the two gaps of a time zone.
+fn time_shift(pairs: &Pairs) -> Option<(Hint, usize)> {
+    let gaps = time_gaps(pairs);
+    let &(gap, rows) = gaps.first()?;
     let way = if gap > 0 { "later" } else { "earlier" };
     // Summer time gives a zone two offsets.
     let is_other_offset =

@@ -145,7 +145,9 @@ fn mapped(matching: &Matching, column: &ColumnPlan) -> Option<DraftRule> {
 fn steps_before_the_map(input: &Input) -> usize {
     let steps = input.steps.iter().map(|typed| &typed.step);
     steps
-        .take_while(|step| matches!(step, Step::NullIf(_) | Step::Replace(_) | Step::Trim(_) | Step::Lowercase))
+        .take_while(|step| {
+            matches!(step, Step::Unpad(_) | Step::NullIf(_) | Step::Replace(_) | Step::Trim(_) | Step::Lowercase)
+        })
         .count()
 }
 

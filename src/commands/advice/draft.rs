@@ -13,7 +13,8 @@ use crate::table::value::Value;
 /// Settings of a rule, by name.
 pub type Fields = serde_json::Map<String, Json>;
 
-const TEXT_SETTINGS: [&str; 9] = [
+const TEXT_SETTINGS: [&str; 10] = [
+    "binary_format",
     "split",
     "number_format",
     "regex_replace",

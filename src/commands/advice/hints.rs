@@ -55,7 +55,7 @@ pub fn hints(outcome: &Outcome, matching: &Matching, may_leave: MayLeave) -> Res
             ))),
             None => {
                 hints.extend(
-                    explanation(differing, compared, !plan.is_totals())
+                    explanation(differing, compared, outcome)
                         .map(|hint| hint.reworded(|end| format!("Column '{name}' {end}"))),
                 );
                 let gaps = Some(&outcome.evidence.gaps[*at])
@@ -68,8 +68,17 @@ pub fn hints(outcome: &Outcome, matching: &Matching, may_leave: MayLeave) -> Res
 }
 
 /// What explains most of a column's differing pairs, as the end of a sentence that starts with the column.
-fn explanation(differing: &Differing<'_>, compared: &Pairs, takes_rules: bool) -> Option<Hint> {
-    let changes = if takes_rules { differing.spellings() } else { Vec::new() };
+fn explanation(differing: &Differing<'_>, compared: &Pairs, outcome: &Outcome) -> Option<Hint> {
+    if let Some(hint) = differing.backslash_escapes() {
+        return Some(hint);
+    }
+    let mut changes = if outcome.plan.is_totals() { Vec::new() } else { differing.spellings() };
+    // A zone shifts every row, so where many match today it is no rule to look for. The hint then says just the shift.
+    let summary = &outcome.summary;
+    let paired_rows = summary.total_rows_source.saturating_sub(summary.removed_count);
+    if summary.column_mismatches[&differing.column.name] * 10 < paired_rows * 9 {
+        changes.retain(|change| !change.assumes_zone());
+    }
     let explained = if changes.is_empty() { 0 } else { differing.explained(&changes) };
     let checked = compared.len();
     if explained * 2 > checked {

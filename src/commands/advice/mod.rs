@@ -8,12 +8,14 @@ mod causes;
 pub mod crosswalk;
 mod draft;
 mod effects;
+mod encodings;
 mod formats;
 mod hints;
 mod places;
 mod spellings;
 pub mod suggest;
 mod tolerances;
+mod zones;
 
 pub use draft::{Fields, entries_yaml, rules_yaml};
 pub use hints::{HINT_PAIRS, hints};

@@ -20,8 +20,8 @@ static TOTAL: LazyLock<Regex> =
 pub fn shared(outcome: &Outcome) -> Vec<Hint> {
     let plan = &outcome.plan;
     let summary = &outcome.summary;
-    // The examples were taken before a baseline or a recheck had its say.
-    if summary.accepted_count > 0 || outcome.coverage.settled_count > 0 || plan.is_totals() {
+    // The examples were taken before a recheck had its say.
+    if outcome.coverage.settled_count > 0 || plan.is_totals() {
         return Vec::new();
     }
     let columns = Vec::from_iter(plan.columns());

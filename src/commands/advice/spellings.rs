@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use serde_json::{Value as Json, json};
 
 use super::draft::{DraftRule, Fields, field, governing};
+use super::encodings::ESCAPED_NULL;
 use crate::base::pair::{Pair, Side};
 use crate::config::Matching;
 use crate::plan::{ColumnPlan, Step};
@@ -62,6 +63,10 @@ impl RuleChange {
     pub fn new(cause: &str, fields: Fields) -> Self {
         Self { cause: cause.into(), fields }
     }
+
+    pub fn assumes_zone(&self) -> bool {
+        self.fields.contains_key("assume_timezone")
+    }
 }
 
 /// One column, and the stored values on which it differs.
@@ -114,7 +119,7 @@ impl Differing<'_> {
     pub fn spellings(&self) -> Vec<RuleChange> {
         let mut changes =
             Vec::from_iter(self.sentinels().filter(|change| self.draft(std::slice::from_ref(change)).is_some()));
-        changes.extend(self.zone());
+        changes.extend(self.zones().into_iter().next());
         if self.column.inputs.any(|input| input.stored == Type::Text) {
             let mut edited =
                 [changes.clone(), vec![RuleChange::new("padding with spaces", field("whitespace_mode", "both"))]]
@@ -136,7 +141,9 @@ impl Differing<'_> {
                 .chain(self.zero_padding())
                 .chain(self.number_styles())
                 .chain(self.number_formats())
-                .chain(self.spaces());
+                .chain(self.spaces())
+                .chain(self.epoch_units())
+                .chain(self.base64());
             let options = formats.flat_map(|format| bases.clone().map(|base| [base, vec![format.clone()]].concat()));
             let step = self.pairs.len().div_ceil(WEIGHED_PAIRS).max(1);
             let weighed =
@@ -178,9 +185,8 @@ impl Differing<'_> {
             let spelled = pair[side].spelled();
             let whole = parse_number(&spelled).and_then(|number| number.as_exact()?.to_i64());
             let number = whole.filter(|number| NULL_NUMBERS.contains(&number.to_string().as_str()));
-            if *stored == Type::Text
-                && (number.is_some() || NULL_WORDS.contains(&spelled.trim().to_lowercase().as_str()))
-            {
+            let is_null_word = spelled == ESCAPED_NULL || NULL_WORDS.contains(&spelled.trim().to_lowercase().as_str());
+            if *stored == Type::Text && (number.is_some() || is_null_word) {
                 found.insert(json!(spelled));
             } else if stored.is_numeric() {
                 found.extend(number.map(Json::from));

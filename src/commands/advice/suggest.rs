@@ -5,11 +5,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::draft::{DraftRule, Fields};
+use super::causes::clock_shift;
+use super::draft::{DraftRule, Fields, as_compared};
 use super::effects::{Effect, effects};
-use super::spellings::Differing;
+use super::spellings::{Differing, RuleChange};
 use super::tolerances::RemainingGaps;
-use crate::base::control::Control;
+use crate::base::control::{Control, Event};
 use crate::base::error::Result;
 use crate::base::may_leave::MayLeave;
 use crate::base::pair::{Pair, Side};
@@ -116,7 +117,29 @@ fn suggest_once(job: Job<'_>, max_share: f64) -> Result<Option<Vec<Suggestion>>>
         }
     }
     suggestions.sort_by_key(|(at, _)| *at);
+    for at in (0..today.plan.values.len()).filter(|at| suggestions.iter().all(|(explained, _)| explained != at)) {
+        tell_of_shift(&today, at, control)?;
+    }
     Ok((today.summary.changed_count > 0).then(|| suggestions.into_iter().map(|(_, suggestion)| suggestion).collect()))
+}
+
+/// Says why a column that is shifted like a clock got no rule, since a user would expect one.
+fn tell_of_shift(today: &Outcome, at: usize, control: &Control) -> Result<()> {
+    let column = &today.plan.values[at];
+    if !column.types().any(|ty| ty.is_instant()) {
+        return Ok(());
+    }
+    let pairs = today.evidence.pairs(&today.plan, at, STUDIED_BYTES)?;
+    let compared = Vec::from_iter(pairs.iter().map(|pair| as_compared(column, pair).map(Value::into_owned)));
+    if let Some(shift) = clock_shift(&compared) {
+        control.tell(Event::Warning(&format!(
+            "Column '{}' {shift} on most rows that differ, and no rule forgives that. `assume_timezone` explains a \
+             shift only where just one side has a time zone and no row is left unshifted. Correct the times where they \
+             are written.",
+            column.name
+        )));
+    }
+    Ok(())
 }
 
 /// The keys of today's changed rows, where no other row can differ under the `tried` plan and both sides can be asked for
@@ -139,8 +162,8 @@ fn keys_that_can_differ(sides: &OpenSides, today: &Outcome, columns: &[usize], t
     Ok(Side::BOTH.into_iter().all(can_list).then_some(keys))
 }
 
-/// The drafts to try on a column, best first: all the changes that help, and then all but one of them, in case one
-/// spoils a matching row.
+/// The drafts to try on a column, best first: all the changes that help, and then those with another zone or with one
+/// change left out, in case one spoils a matching row.
 fn candidates(matching: &Matching, today: &Outcome, at: usize, max_share: f64) -> Result<Vec<Candidate>> {
     let pairs = today.evidence.pairs(&today.plan, at, STUDIED_BYTES)?;
     if pairs.is_empty() {
@@ -149,8 +172,13 @@ fn candidates(matching: &Matching, today: &Outcome, at: usize, max_share: f64) -
     let differing = Differing { matching, column: &today.plan.values[at], pairs };
     let all = differing.spellings();
     let fewer = (0..all.len()).map(|at| [&all[..at], &all[at + 1..]].concat());
+    let other_zone = all.iter().position(RuleChange::assumes_zone).and_then(|at| {
+        let mut changes = all.clone();
+        changes[at] = differing.zones().into_iter().nth(1)?;
+        Some(changes)
+    });
     let mut found = Vec::new();
-    for mut changes in std::iter::once(all.clone()).chain(fewer) {
+    for mut changes in std::iter::once(all.clone()).chain(other_zone).chain(fewer) {
         let Some((_, draft)) = differing.draft(&changes) else { continue };
         let mut largest_gap = None;
         if let Some(mut gaps) = RemainingGaps::new(&draft, max_share) {
@@ -228,7 +256,8 @@ impl Suggestion {
 /// The JSON of `suggest` is that of the Python package, whose schema has no room for these settings. So they are in a
 /// rule only where they are set.
 fn in_shared_format(mut rule: Fields) -> Fields {
-    const OWN_SETTINGS: [&str; 4] = ["time_tolerance", "split", "number_format", "assume_timezone"];
+    const OWN_SETTINGS: [&str; 6] =
+        ["time_tolerance", "split", "number_format", "binary_format", "epoch_unit", "assume_timezone"];
     rule.retain(|name, value| !(value.is_null() && OWN_SETTINGS.contains(&name.as_str())));
     rule
 }

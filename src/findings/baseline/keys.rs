@@ -66,10 +66,14 @@ pub fn read<'a>(text: Option<&'a str>, ty: &Type) -> Option<Value<'a>> {
     {
         return Some(Value::Unparsed(unparsed.into()));
     }
-    // The other spellings are those of the Python package.
+    // The other spellings are those of the Python package. Its year is 365 days, where an interval's is 12 months.
+    if *ty == Type::Interval
+        && let Some(nanos) = python_duration(text)
+    {
+        return Some(Value::Interval { months: 0, nanos });
+    }
     Value::try_read(text, ty).or_else(|| match ty {
         Type::Binary => Some(Value::Binary(text.as_bytes().into())),
-        Type::Interval => Some(Value::Interval { months: 0, nanos: python_duration(text)? }),
         &Type::FLOAT32 => {
             let wide: f64 = text.parse().ok()?;
             (f64::from(wide as f32) == wide).then_some(Value::Float32(wide as f32))

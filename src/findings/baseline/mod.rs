@@ -4,12 +4,14 @@
 //! accepted. The other way round, [`write`] takes a finished comparison and gives the file.
 //!
 //! Read `entries` first, for what the file holds. `accepted` applies the entries, and `saving` writes them, keeping
-//! those that `earlier` says the run did not cover. `keys` spells a key's values.
+//! those that `earlier` says the run did not cover. `keys` spells a key's values. `listed` keeps known drift
+//! out of hints.
 
 mod accepted;
 mod earlier;
 mod entries;
 mod keys;
+mod listed;
 mod saving;
 
 use std::collections::BTreeSet;
@@ -22,6 +24,7 @@ use serde_json::value::RawValue;
 pub use self::accepted::Accepted;
 pub use self::entries::digest_text;
 use self::entries::{AcceptedChange, AcceptedRow};
+pub use self::listed::ListedKeys;
 pub use self::saving::write;
 #[cfg(feature = "python")]
 pub use self::saving::write_accepted;

@@ -229,6 +229,8 @@ impl<'a> PairedTable<'a> {
                 rule.cast_to.is_some()
                     || rule.datetime_format.is_some()
                     || rule.number_format.is_some()
+                    || rule.binary_format.is_some()
+                    || rule.epoch_unit.is_some()
                     || rule.value_map.is_some()
                     || rule.split.is_some()
             });

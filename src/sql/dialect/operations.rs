@@ -124,6 +124,9 @@ operations! {
     /// The microseconds from 1970 to a timestamp without a zone, or NULL. Finer digits are cut. Needed only for the
     /// years 1 to 9999, and no other timestamp may give one of their numbers.
     EpochMicros,
+    /// The timestamp without a zone that is `{0}` units of `{1}` microseconds after 1970. `{0}` is a whole number of any
+    /// type. Needed only for the years 1000 to 9999.
+    FromEpoch,
     /// Whether two finite timestamps are at most `{2}` nanoseconds apart.
     TimeWithin,
 

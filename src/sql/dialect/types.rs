@@ -5,7 +5,7 @@ use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer};
 
 use super::Dialect;
-use crate::table::types::{ROUNDED, Storage, Type};
+use crate::table::types::{ExportedAs, Padding, ROUNDED, Storage, Type};
 use crate::table::value::Value;
 
 /// Says how to read one of a backend's types. The first rule applies whose `name` matches the whole of a type's name.
@@ -35,6 +35,34 @@ pub struct TypeRule {
     /// The type is a bit string: text of its bits, or an integer whose width is the first group of `name`.
     #[serde(default)]
     is_bits: bool,
+    /// The form in which the backend writes the type to a text file, where that is not the logical type's text.
+    exported_as: Option<ExportForm>,
+}
+
+/// A dialect file's name for an [`ExportedAs`]. The width of any padding is the first group of the rule's `name`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ExportForm {
+    Padded,
+    Money,
+    Array,
+    PaddedArray,
+}
+
+impl TypeRule {
+    /// `width` is the number in the first group of `name`, if there is one.
+    fn storage(&self, width: Option<u32>) -> Storage {
+        let padding = Padding { width };
+        match self.exported_as {
+            Some(ExportForm::Padded) => Storage::Exported(ExportedAs::Padded(padding)),
+            Some(ExportForm::Money) => Storage::Exported(ExportedAs::Money),
+            Some(ExportForm::Array) => Storage::Exported(ExportedAs::Array(None)),
+            Some(ExportForm::PaddedArray) => Storage::Exported(ExportedAs::Array(Some(padding))),
+            None if self.is_bits => Storage::Bits { width },
+            None if self.misfit.is_some() => Storage::Loose,
+            None => Storage::Database,
+        }
+    }
 }
 
 /// Reads a pattern that must match the whole of a name.
@@ -71,7 +99,7 @@ impl NativeType {
             constant: None,
             years: None,
             find_misfits: None,
-            storage: Storage::Typed,
+            storage: Storage::Database,
         }
     }
 
@@ -96,11 +124,8 @@ impl Dialect {
             self.described(&description)
         });
         let storage = match &found {
-            Some((rule, groups)) if rule.is_bits => {
-                Storage::Bits { width: groups.get(1).and_then(|width| width.as_str().parse().ok()) }
-            }
-            Some((rule, _)) if rule.misfit.is_some() => Storage::Loose,
-            _ => Storage::Typed,
+            Some((rule, groups)) => rule.storage(groups.get(1).and_then(|width| width.as_str().parse().ok())),
+            None => Storage::Database,
         };
         let rule = found.map(|(rule, _)| rule);
         NativeType {

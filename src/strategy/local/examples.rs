@@ -39,8 +39,20 @@ pub fn add_unpaired(
 /// Adds some of these differing rows to the examples. Their numbers ascend.
 pub fn add(plan: &Plan, kind: Kind, table: &dyn Table, rows: &[u32], examples: &mut Examples) -> Result<()> {
     let inputs = Vec::from_iter(plan.inputs(kind.side()).take(plan.width().min(MOST_EXAMPLE_COLUMNS)));
-    let rows = in_few_parts(table, rows, inputs.len());
+    let rows = in_few_parts(table, &unlisted(plan, kind, table, rows, examples)?, inputs.len());
+    if rows.is_empty() {
+        return Ok(());
+    }
     examples.add(plan, kind, &gather(table, &inputs, &rows)?, 0..rows.len())
+}
+
+/// Picks out the rows that no baseline lists, before a few are chosen, since most may be listed.
+fn unlisted(plan: &Plan, kind: Kind, table: &dyn Table, rows: &[u32], examples: &mut Examples) -> Result<Vec<u32>> {
+    if !examples.has_baseline() || rows.is_empty() {
+        return Ok(rows.to_vec());
+    }
+    let keys = gather(table, &Vec::from_iter(plan.inputs(kind.side()).take(plan.keys.len())), rows)?;
+    Ok(examples.unlisted(plan, kind, &keys, 0..rows.len())?.into_iter().map(|at| rows[at]).collect())
 }
 
 /// Adds some ordinary rows to the examples. The table must hold all the side's rows, or a fair sample.

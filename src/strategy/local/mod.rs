@@ -52,6 +52,9 @@ use crate::table::frame;
 /// Compares some rows by themselves, and keeps what the job needs of them.
 pub fn find(plan: &Plan, tables: Pair<&dyn Table>, job: Job<'_>) -> Result<Findings> {
     let mut recorder = Recorder::new(plan, job.needs)?;
+    if let Some(evidence) = recorder.evidence() {
+        evidence.examples.leave_out(job.needs.baseline);
+    }
     let tally = compare(plan, tables, &mut recorder, job.control)?;
     Ok(recorder.finish(tally))
 }

@@ -9,8 +9,10 @@ mod equality;
 mod exact;
 #[cfg(test)]
 mod examples;
+mod intervals;
 mod json;
 mod order;
+pub mod postgres;
 pub mod similarity;
 mod spelling;
 pub mod temporal;

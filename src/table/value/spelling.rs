@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::temporal::{self, Layout};
-use super::{Exact, Numeral, Value, json, nearest_equal_float};
+use super::{Exact, Numeral, Value, intervals, json, nearest_equal_float};
 use crate::table::types::Type;
 
 impl<'a> Value<'a> {
@@ -60,7 +60,7 @@ impl<'a> Value<'a> {
             Type::Date => Self::Timestamp(temporal::parse_iso(text)?.nanos).fitted(ty),
             Type::Timestamp { .. } => Some(Self::Timestamp(temporal::parse_iso(text)?.nanos)),
             Type::Time => temporal::parse_time(text).map(Self::Time),
-            Type::Interval => temporal::parse_interval(text).map(|(months, nanos)| Self::Interval { months, nanos }),
+            Type::Interval => intervals::parse(text).map(|(months, nanos)| Self::Interval { months, nanos }),
             Type::List(_) | Type::Struct(_) | Type::Map(..) => json::parse(text, ty),
             Type::Null | Type::Unsupported(_) => None,
         }

@@ -1,6 +1,7 @@
 //! Dates, times and intervals as text, in any year that a backend can store.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use chrono::{Datelike, NaiveDate};
 
@@ -8,6 +9,8 @@ pub const SECOND: i128 = 1_000_000_000;
 pub const DAY: i128 = 86_400 * SECOND;
 pub const INFINITY: i128 = i128::MAX;
 pub const NEGATIVE_INFINITY: i128 = i128::MIN;
+/// The years 1000 to 9999, which every backend can store.
+pub const ORDINARY_YEARS: Range<i128> = -354_285 * DAY..2_932_897 * DAY;
 
 /// The calendar repeats every 400 years, which extends chrono to years past its range.
 const DAYS_IN_400_YEARS: i64 = 146_097;
@@ -19,7 +22,7 @@ pub fn is_finite(nanos: i128) -> bool {
 
 /// Whether every backend can take the instant as a constant: whole microseconds, in the years 1000 to 9999.
 pub fn is_ordinary(nanos: i128) -> bool {
-    (-354_285 * DAY..2_932_897 * DAY).contains(&nanos) && nanos % 1000 == 0
+    ORDINARY_YEARS.contains(&nanos) && nanos % 1000 == 0
 }
 
 /// The instant `count` units after 1970, where `limit` and its negative stand for the infinities.
@@ -88,12 +91,6 @@ pub fn parse_time(text: &str) -> Option<i64> {
     let sign = if rest.eat(b'-') { -1 } else { 1 };
     let nanos = rest.clock(3)?;
     rest.0.is_empty().then_some(sign * nanos)
-}
-
-/// Reads what [`interval_text`] writes, as months and nanoseconds.
-pub fn parse_interval(text: &str) -> Option<(i32, i128)> {
-    let (months, seconds) = text.strip_prefix('P')?.strip_suffix('S')?.split_once("MT")?;
-    Some((months.parse().ok()?, super::Exact::parse(seconds)?.units_at(9)?))
 }
 
 /// The text that is still to be read.

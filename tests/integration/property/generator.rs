@@ -259,6 +259,20 @@ impl Scenario {
         Self::with_rows(key_count, columns, &mut dice)
     }
 
+    /// A scenario whose columns hold counts from 1970 and base64, which many backends leave to another strategy.
+    pub fn encoded(seed: u64, engines: [Engine; 2]) -> Self {
+        let mut dice = Dice { rng: Rng::with_seed(seed), engines };
+        let unit = dice.pick(&["days", "seconds", "microseconds"]);
+        let columns = [
+            (["int"; 2], json!({})),
+            (["int", dice.ty(&["int", "date", "timestamp"])], json!({"epoch_unit": unit})),
+            (["text", dice.ty(&["text", "timestamp"])], json!({"epoch_unit": "seconds"})),
+            (["text"; 2], json!({"binary_format": "base64"})),
+        ];
+        let named = |(at, (types, rule))| Column { name: format!("c{at}"), types, rule };
+        Self::with_rows(1, columns.into_iter().enumerate().map(named).collect(), &mut dice)
+    }
+
     /// Draws up to 40 rows for each side. Most are copies, and a few repeat a key.
     pub fn with_rows(key_count: usize, columns: Vec<Column>, dice: &mut Dice) -> Self {
         let mut rows = Sides::default();

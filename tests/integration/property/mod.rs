@@ -82,6 +82,26 @@ fn agrees_with_the_naive_comparator(engines: [Engine; 2], strategy: &str, arrang
     assert_eq!(refused, pinned_refusals(engines[0], strategy), "refusals among the first {USUAL_SEEDS} scenarios");
 }
 
+#[test]
+fn counts_from_1970_and_base64() {
+    let lab = Lab::new();
+    for (engines, strategy) in [([Parquet; 2], "local"), ([Postgres, Parquet], "checksum")] {
+        for seed in (0..seed_count(12)).filter(|_| Engine::available(engines).len() == 2) {
+            let scenario = Scenario::encoded(seed, engines);
+            scenario.table(&scenario.rows, 0).store(&lab, engines[0], "a");
+            scenario.table(&scenario.rows, 1).store(&lab, engines[1], "b");
+            let answer = match run_within(&scenario.config(&lab, engines, strategy), None) {
+                Ok(result) => Some((counts(&result.summary), result.summary.column_mismatches.into_iter().collect())),
+                Err(Error::DataIntegrity(_)) => None,
+                Err(error) => panic!("seed {seed}: {error}"),
+            };
+            let expected =
+                judge::answer(&scenario, judge::Memory::Rows).map(|answer| (answer.counts, answer.mismatches));
+            assert_eq!(answer, expected, "seed {seed}: {scenario:?}");
+        }
+    }
+}
+
 macro_rules! routes {
     ($($name:ident: $source:ident, $target:ident, $strategy:literal;)*) => {$(
         #[test]

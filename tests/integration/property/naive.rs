@@ -20,6 +20,7 @@ pub enum Cell {
     Float(f64),
     Text(String),
     Instant(NaiveDateTime),
+    Bytes(Vec<u8>),
     Unparsed(String),
 }
 
@@ -45,6 +46,7 @@ pub fn order(a: &Cell, b: &Cell) -> Ordering {
         (Float(a), Float(b)) => a.partial_cmp(b).unwrap_or(Ordering::Equal),
         (Text(a), Text(b)) | (Unparsed(a), Unparsed(b)) => a.cmp(b),
         (Instant(a), Instant(b)) => a.cmp(b),
+        (Bytes(a), Bytes(b)) => a.cmp(b),
         _ => Ordering::Equal,
     })
 }
@@ -97,7 +99,45 @@ pub fn normalized(text: Option<&str>, column: &Column, side: usize) -> Cell {
         cell = NaiveDate::parse_from_str(text, format)
             .map_or(Unparsed(text.clone()), |date| Instant(date.and_time(NaiveTime::MIN)));
     }
+    if let (true, Text(text)) = (rule["binary_format"] == "base64", &cell) {
+        cell = base64(text).map_or(Unparsed(text.clone()), Bytes);
+    }
+    if let Some(unit) = rule["epoch_unit"].as_str() {
+        cell = since_1970(cell, unit);
+    }
     cast(cell, rule["cast_to"].as_str().unwrap_or_default())
+}
+
+/// No text in the pool has padding, or mixes the two alphabets.
+fn base64(text: &str) -> Option<Vec<u8>> {
+    const ALPHABET: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    let mut bits = String::new();
+    for character in text.replace('\n', "").replace('-', "+").replace('_', "/").chars() {
+        bits += &format!("{:06b}", ALPHABET.find(character)?);
+    }
+    let (whole, spare) = bits.split_at(bits.len() / 8 * 8);
+    let bytes = (0..whole.len()).step_by(8).map(|at| u8::from_str_radix(&whole[at..at + 8], 2).unwrap());
+    (spare.len() < 6 && !spare.contains('1')).then(|| bytes.collect())
+}
+
+fn since_1970(cell: Cell, unit: &str) -> Cell {
+    let micros_in_unit: i64 = match unit {
+        "days" => 86_400_000_000,
+        "seconds" => 1_000_000,
+        _ => 1,
+    };
+    let after = |count: &BigDecimal| {
+        let micros = (count * micros_in_unit).to_i64()?;
+        chrono::DateTime::from_timestamp_micros(micros).map(|utc| utc.naive_utc())
+    };
+    match cell {
+        Whole(count) => after(&count).map_or(Unparsed(count.to_string()), Instant),
+        Text(text) => match spelled_number(&text) {
+            Some(Decimal(count)) => Instant(after(&count).unwrap()),
+            _ => instant(&text).map_or(Unparsed(text), Instant),
+        },
+        other => other,
+    }
 }
 
 fn edited(text: &str, rule: &Value, side: usize) -> String {
@@ -145,6 +185,7 @@ pub fn equal(a: &Cell, b: &Cell) -> bool {
         (Text(a), Text(b)) | (Unparsed(a), Unparsed(b)) => a == b,
         (Null | Unparsed(_), _) | (_, Null | Unparsed(_)) => false,
         (Instant(a), Instant(b)) => a == b,
+        (Bytes(a), Bytes(b)) => a == b,
         (Float(a), Float(b)) => a == b || a.is_nan() && b.is_nan(),
         (Whole(a) | Decimal(a), Whole(b) | Decimal(b)) => a == b,
         (Whole(a), Float(b)) => BigDecimal::try_from(*b).is_ok_and(|b| *a == b),

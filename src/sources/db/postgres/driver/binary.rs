@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::sources::db::session::{Attempt, Cause, Fault, RowSink};
 use crate::table::frame::{Bare, BatchBuilder};
 use crate::table::value::temporal::{self, DAY};
-use crate::table::value::{Exact, Value};
+use crate::table::value::{Exact, Value, postgres};
 
 const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
 /// The instant from which Postgres counts, 2000-01-01, in nanoseconds since 1970.
@@ -182,8 +182,7 @@ impl<'a> Undecoded<'a> {
         Some(Value::Decimal(number))
     }
 
-    /// Reads an array. No list elsewhere starts at an index other than 1, so an array that does is text with its bounds
-    /// in front.
+    /// Reads an array. One that starts at an index other than 1 keeps its bounds.
     fn array(&mut self) -> Option<Value<'static>> {
         let dimensions = self.int32()?;
         let _has_nulls = self.int32()?;
@@ -197,7 +196,7 @@ impl<'a> Undecoded<'a> {
         let bounds =
             |(&start, &length): (&i32, &i32)| format!("[{start}:{}]", i64::from(start) + i64::from(length) - 1);
         let bounds: String = starts.iter().zip(&lengths).map(bounds).collect();
-        Some(Value::Unparsed(format!("{bounds}={}", list.to_json()).into()))
+        Some(postgres::with_bounds(&bounds, &list))
     }
 
     fn elements(&mut self, lengths: &[i32], element: u32) -> Option<Value<'static>> {
