@@ -17,7 +17,7 @@ class _Side(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class SourceConfig(_Side):
-    """Files: CSV, Parquet, JSON, Arrow, Avro or Excel."""
+    """Files: CSV, Parquet, JSON, Arrow, Avro, ORC or Excel."""
 
     type: Literal["file"] = "file"
     # A URL or an option can hold a credential.

@@ -14,7 +14,7 @@ use super::sql_sides::{Check, conflicts_among, more_than_one, shaping_checks};
 
 pub type StorageOptions = IndexMap<String, Secret>;
 
-/// CSV, Parquet, JSON, Arrow, Avro or Excel files. This is the default type.
+/// CSV, Parquet, JSON, Arrow, Avro, ORC or Excel files. This is the default type.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct FileSide {
@@ -36,6 +36,22 @@ impl FileSide {
     pub fn at(path: PathBuf) -> Self {
         Self { path, format: None, options: FileOptions::default(), r#where: None, computed: Computed::new() }
     }
+
+    fn checks(&self) -> [Check; 3] {
+        let options = &self.options;
+        let has_detail = options.escapes_in.is_some() || options.line_ending.is_some();
+        let is_separator = |escape| options.separator.as_ref().is_some_and(|separator| separator.0 == escape);
+        let lacks_quotes = options.escapes_in == Some(EscapesIn::QuotedFields) && options.quote().is_none();
+        [
+            (
+                has_detail && options.escape_char.is_none(),
+                "options",
+                "`escapes_in` and `line_ending` need `escape_char`.",
+            ),
+            (options.escape().is_some_and(is_separator), "options", "`escape_char` and `separator` must differ."),
+            (lacks_quotes, "options", "`escapes_in: quoted_fields` needs a `quote_char`."),
+        ]
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -47,6 +63,7 @@ pub enum FileFormat {
     Ndjson,
     Arrow,
     Avro,
+    Orc,
     Excel,
 }
 
@@ -58,6 +75,12 @@ pub struct FileOptions {
     /// The character around a quoted field, `"` by default. Null turns quoting off.
     #[serde(default, deserialize_with = "present")]
     pub quote_char: Option<Option<Character>>,
+    /// The character that starts an escape such as \N or \", which is a backslash in the exports of MySQL, Postgres and Spark.
+    pub escape_char: Option<Character>,
+    /// Which fields have escapes, where the files do not show that.
+    pub escapes_in: Option<EscapesIn>,
+    /// What ends a row of a file that has escapes and no quotes, where the file does not show that.
+    pub line_ending: Option<LineEnding>,
     /// False when the file has no header. Its columns are then column_1, column_2 and so on.
     pub has_header: Option<bool>,
     /// Lines to skip before looking for the header.
@@ -90,7 +113,37 @@ pub struct FileOptions {
     pub _infer_schema_length: Option<u64>,
 }
 
+/// The fields in which `escape_char` starts an escape.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EscapesIn {
+    /// As MySQL and Postgres's text format write. \N is NULL, and an empty field is the empty text.
+    AllFields,
+    /// As Spark writes. An empty field is NULL.
+    QuotedFields,
+}
+
+/// What ends a row.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LineEnding {
+    /// A line feed. A carriage return before it is part of the last value.
+    Lf,
+    /// A carriage return and a line feed.
+    Crlf,
+}
+
 impl FileOptions {
+    /// The character around a quoted field, unless quoting is off.
+    pub fn quote(&self) -> Option<u8> {
+        self.quote_char.as_ref().map_or(Some(b'"'), |quote| quote.as_ref().map(|quote| quote.0))
+    }
+
+    /// The character that starts an escape. A quote that escapes itself is ordinary CSV, which has none.
+    pub fn escape(&self) -> Option<u8> {
+        self.escape_char.as_ref().map(|escape| escape.0).filter(|escape| Some(*escape) != self.quote())
+    }
+
     pub fn reads_partitions(&self) -> bool {
         self.hive_partitioning != Some(false)
     }
@@ -229,7 +282,7 @@ macro_rules! file_side {
     };
 }
 
-file_side!("file", FileSide, Files::Plain);
+file_side!("file", FileSide, Files::Plain, FileSide::checks);
 file_side!("delta", DeltaSide, Files::Delta);
 file_side!("iceberg", IcebergSide, Files::Iceberg, IcebergSide::checks);
 

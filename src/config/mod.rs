@@ -39,11 +39,11 @@ pub use checks::SAME_ROWS;
 pub use combinations::Feature;
 pub use comparison::{Comparison, Data, Keying, Matching, Passing};
 pub use dbt::{DbtAdapter, DbtFields, DbtFlags, DbtModel, DbtProject, DbtRelation, dbt_macro_folder};
-pub use discovery::{Discover, Discovery};
+pub use discovery::{Discover, Discovery, Export};
 pub use document::{from_text, read_text, to_yaml};
 #[cfg(feature = "delta")]
 pub use files::DeltaSide;
-pub use files::{FileFormat, FileOptions, FileSide, Files, StorageOptions, without_credentials};
+pub use files::{EscapesIn, FileFormat, FileOptions, FileSide, Files, LineEnding, StorageOptions, without_credentials};
 #[cfg(feature = "iceberg")]
 pub use files::{IcebergCatalog, IcebergSide};
 pub use hash::stated;
@@ -53,6 +53,7 @@ pub use number_format::NumberReader;
 pub use problem::{PathPart, Position, Problem, path_to};
 pub use results::{IS_COMPARED, LoadMode, ResultsTable, Validation};
 pub use rules::{CastType, Rule, WhitespaceMode};
+pub(crate) use scalars::Character;
 pub use scalars::{Endpoint, Number, Piece, Replacement, Secret, Sentinel, Share, TableName};
 #[cfg(test)]
 pub use scope::Now;

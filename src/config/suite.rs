@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::discovery::Discovery;
+use super::discovery::{Discovery, folder_of};
 use super::problem::{Problem, path_to};
 use super::scope::{Now, ScopeFlags};
 use super::yaml::{self, Content, Node};
@@ -101,7 +101,10 @@ impl Suite {
                 Some(name) => (!names.insert(name)).then_some("An earlier comparison has this `name`."),
                 None => Some("Each comparison is a mapping with a `name`."),
             };
-            let has_rows = |side| [&entry, &shared.defaults].iter().any(|node| names_rows(node, side));
+            // Under `discover`, a default `path` is a folder of tables.
+            let has_default_rows =
+                |side| names_rows(&shared.defaults, side) && folder_of(&shared.defaults, side).is_none();
+            let has_rows = |side| names_rows(&entry, side) || has_default_rows(side);
             if let Some(fault) = fault {
                 self.problems.push(Problem::at(entry.position, fault).within(&path_to("comparisons", Some(at))));
             } else if discover.is_some() && !(has_rows("source") && has_rows("target")) {

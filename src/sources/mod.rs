@@ -3,7 +3,7 @@
 //! It takes a side from `config`, and statements from `sql`. It gives columns with their types, and batches of rows. It
 //! compares nothing.
 //!
-//! - `files` reads CSV, Parquet, JSON, Arrow, Avro and Excel files, here or on an object store.
+//! - `files` reads CSV, Parquet, JSON, Arrow, Avro, ORC and Excel files, here or on an object store.
 //! - `lakes` reads Delta and Iceberg tables, whose data files are Parquet.
 //! - `db` connects to SQL backends.
 //!

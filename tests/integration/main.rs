@@ -13,6 +13,7 @@ mod discovery;
 mod discrepancy_files;
 mod earlier_outputs;
 mod equality;
+mod exports;
 mod failures;
 mod formats;
 mod html;

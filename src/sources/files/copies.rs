@@ -34,10 +34,10 @@ impl Stretch {
         Cursor::new_pos(self.clone(), offset)
     }
 
-    /// The first three bytes, which are enough to tell a gzip file or a byte order mark.
+    /// The first ten bytes, which are enough to tell a compressed file or a byte order mark.
     pub fn first_bytes(&self) -> io::Result<Vec<u8>> {
         let mut first = Vec::new();
-        self.reader(0).take(3).read_to_end(&mut first)?;
+        self.reader(0).take(10).read_to_end(&mut first)?;
         Ok(first)
     }
 

@@ -41,6 +41,11 @@ pub fn has_wildcards(path: &str) -> bool {
     path.contains(WILDCARDS)
 }
 
+/// Whether a file of this name is known to stand beside data, and to hold no rows.
+pub fn is_note(file: &str) -> bool {
+    NOTE_NAMES.contains(&file.to_ascii_lowercase().as_str()) || NOTE_SUFFIXES.contains(&suffix_of(file).as_str())
+}
+
 impl Glob {
     /// Splits a path into the folder that comes before its first wildcard, and the glob within that folder.
     pub fn parse(path: &str, reads_partitions: bool) -> Option<(&str, Self)> {
@@ -135,9 +140,7 @@ impl Glob {
             // Such as the `_SUCCESS` that Spark leaves.
             return file.starts_with('_') && !file.contains('.');
         }
-        file.starts_with('_')
-            || NOTE_NAMES.contains(&file.to_ascii_lowercase().as_str())
-            || NOTE_SUFFIXES.contains(&suffix_of(file).as_str())
+        file.starts_with('_') || is_note(file)
     }
 }
 

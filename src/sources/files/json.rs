@@ -15,7 +15,7 @@ use super::pieces::{Ascent, Block, Boundary, Reading, Role, Syntax, Window};
 use super::shown::Shown;
 use super::text::Text;
 use super::union::Union;
-use super::{OpenFile, Opening, Watched};
+use super::{OpenFile, Opening, Watched, non_finite};
 use crate::base::error::{Error, Result};
 use crate::config::FileOptions;
 use crate::table::types::Storage;
@@ -143,11 +143,58 @@ impl JsonSyntax<'_> {
             text = text.trim_end_matches(['-', '+', '.', 'e', 'E']);
         }
         let mut rows = serde_json::Deserializer::from_str(text).into_iter::<Row<'_>>();
-        let fields = match rows.next() {
-            Some(Ok(Row(fields))) => fields,
-            Some(Err(error)) if window.is_final || !error.is_eof() => return Err(unparsed(window, at, &error)),
-            _ => return Ok(None),
+        match rows.next() {
+            Some(Ok(Row(fields))) => {
+                let fields = fields.into_iter().map(|(name, value)| (name, value.get()));
+                self.keep_row(window, at, fields, shown, collector)?;
+                Ok(Some(rows.byte_offset()))
+            }
+            Some(Err(error)) if error.is_syntax() => self.read_row_with_words(window, at, text, shown, collector),
+            Some(Err(error)) if window.is_final || !error.is_eof() => Err(unparsed(window, at, &error)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Reads an object that is not standard JSON, and may hold words such as `NaN`. `text` starts with it.
+    #[cold]
+    fn read_row_with_words(
+        &self,
+        window: &Window<'_>,
+        at: usize,
+        text: &str,
+        shown: &mut Shown,
+        collector: &mut Collector,
+    ) -> Result<Option<usize>> {
+        let masked = non_finite::masked(text);
+        // The window may end within a word.
+        let is_in_word = |c: char| !window.is_final && (c.is_ascii_alphabetic() || c == '-');
+        let masked = masked.trim_end_matches(is_in_word);
+        let fields = match serde_json::from_str(masked) {
+            Ok(Row(fields)) => fields,
+            Err(error) if window.is_final || !error.is_eof() => return Err(unparsed(window, at, &error)),
+            Err(_) => return Ok(None),
         };
+        let as_written = |value: &RawValue| {
+            let start = value.get().as_ptr().addr() - masked.as_ptr().addr();
+            let written = &text[start..start + value.get().len()];
+            if written.starts_with(['[', '{']) { Cow::Owned(non_finite::quoted(written)) } else { written.into() }
+        };
+        let (names, values): (Vec<_>, Vec<_>) =
+            fields.into_iter().map(|(name, value)| (name, as_written(value))).unzip();
+        self.keep_row(window, at, names.into_iter().zip(values.iter().map(|value| &**value)), shown, collector)?;
+        Ok(Some(masked.len()))
+    }
+
+    /// Keeps the row at this place, given each field's name and JSON.
+    #[inline]
+    fn keep_row<'t>(
+        &self,
+        window: &Window<'_>,
+        at: usize,
+        fields: impl Iterator<Item = (Name<'t>, &'t str)>,
+        shown: &mut Shown,
+        collector: &mut Collector,
+    ) -> Result<()> {
         let mut likely_place = 0;
         for (Name(name), value) in fields {
             let place = match shown.names.get_index(likely_place) {
@@ -155,13 +202,12 @@ impl JsonSyntax<'_> {
                 _ => shown.place_of(name.into(), 0, self.options)?,
             };
             likely_place = place + 1;
-            let cell = cell(value.get()).map_err(|cause| malformed(window, at).quoting(cause))?;
+            let cell = cell(value).map_err(|cause| malformed(window, at).quoting(cause))?;
             if !collector.push(place, cell, shown, self.options) {
                 return Err(malformed(window, at).quoting("an object has a key twice"));
             }
         }
-        collector.end_row()?;
-        Ok(Some(rows.byte_offset()))
+        collector.end_row()
     }
 }
 

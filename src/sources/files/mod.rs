@@ -3,8 +3,9 @@
 //! It takes a side's path and options, and gives an [`OpenFile`]: the columns with their types, and the rows in parts
 //! or as a stream. Read `open` below first. It goes through these steps:
 //!
-//! - `finding` lists the files, with `walk` on a disk or `objects` in a store. Each becomes a `Watched` file.
-//! - A format's module reads them: `csv`, `parquet`, `json`, `excel`, or `batches` for Arrow and Avro.
+//! - `finding` lists the files, with `walk` on a disk or `objects` in a store. Each becomes a `Watched` file,
+//!   which `packing` unpacks if it is compressed.
+//! - A format's module reads them: `csv`, `parquet`, `json`, `excel`, or `batches` for Arrow, Avro and ORC.
 //!   `pieces` spreads a CSV or JSON file over the cores.
 //! - `union` makes one table of several files, and `partitions` adds the columns that their folders name.
 //!
@@ -19,6 +20,7 @@ mod copies;
 mod csv;
 
 mod excel;
+pub mod exports;
 mod finding;
 mod globs;
 
@@ -26,7 +28,9 @@ pub mod in_memory;
 mod inference;
 mod json;
 mod kept;
+mod non_finite;
 mod objects;
+mod packing;
 pub(super) mod parquet;
 mod partitions;
 mod pieces;
@@ -46,7 +50,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
+use self::finding::FoundFile;
 pub use self::finding::{check_confined, local_files, table_kind};
+use self::packing::PACKED_SUFFIXES;
 use self::partitions::{PartitionedStreams, Partitions};
 pub use self::pieces::{Twin, Twins};
 pub use self::titles::NO_KEY_ADVICE;
@@ -194,12 +200,12 @@ impl OpenFile {
 
 /// Opens the files of a side, which must all have one format.
 pub(super) fn open(side: &FileSide, opening: Opening<'_>) -> Result<OpenFile> {
-    let found = finding::find(side, opening.control)?;
+    let found = data_files(side, opening.control)?;
     let partitions = Partitions::of(&found, &side.options)?;
     let found = Vec::from_iter(found.into_iter().map(|found| found.file));
     let files = Count::exact(found.len() as u64);
     let bytes = found.iter().map(Watched::len).sum();
-    let formats = found.iter().map(|file| format_of(side, &file.name)).collect::<Result<Vec<_>>>()?;
+    let formats = found.iter().map(|file| format_of(side, file.content_name())).collect::<Result<Vec<_>>>()?;
     if let Some(odd) = formats.iter().position(|format| *format != formats[0]) {
         let first = partitions::without_values(&found[0].name);
         let cause = format!("its format is not that of '{first}'. Narrow the glob, or set `format`");
@@ -210,6 +216,9 @@ pub(super) fn open(side: &FileSide, opening: Opening<'_>) -> Result<OpenFile> {
             "`skip_footer` is for CSV and Excel files. Leave out other rows with `where`.".into(),
         ));
     }
+    if side.options.escape_char.is_some() && formats[0] != FileFormat::Csv {
+        return Err(Error::Config("`escape_char` is for CSV files.".into()));
+    }
     let twin = opening.twin.and_then(|twin| twin.for_large_text(formats[0], &found));
     let opening = Opening { keys: &partitions.other_keys(opening.keys), twin, ..opening };
     let open = |found| match formats[0] {
@@ -219,8 +228,10 @@ pub(super) fn open(side: &FileSide, opening: Opening<'_>) -> Result<OpenFile> {
         FileFormat::Excel => excel::open(found, &side.options, opening),
         FileFormat::Arrow => batches::open(found, batches::Encoding::Arrow),
         FileFormat::Avro => batches::open(found, batches::Encoding::Avro),
+        FileFormat::Orc => batches::open(found, batches::Encoding::Orc),
     };
-    let declares_types = matches!(formats[0], FileFormat::Parquet | FileFormat::Arrow | FileFormat::Avro);
+    let declares_types =
+        matches!(formats[0], FileFormat::Parquet | FileFormat::Arrow | FileFormat::Avro | FileFormat::Orc);
     let opened = match (partitions.is_empty(), declares_types) {
         (true, _) => open(found)?,
         (false, true) => partitions.open_typed(found, open, opening)?,
@@ -230,19 +241,46 @@ pub(super) fn open(side: &FileSide, opening: Opening<'_>) -> Result<OpenFile> {
     Ok(OpenFile { files, bytes, lacks_header: !declares_types && !opening.finds_keys(&names), ..opened })
 }
 
+/// The side's files, each taken out of any zip archive. Empty parts are left out, unless there is no other.
+fn data_files(side: &FileSide, control: &Control) -> Result<Vec<FoundFile>> {
+    let mut filled = Vec::new();
+    let mut empty = Vec::new();
+    for FoundFile { mut file, partition } in finding::find(side, control)? {
+        // A workbook is a zip archive too.
+        if format_of(side, &file.name)? != FileFormat::Excel || file.name.to_ascii_lowercase().ends_with(".zip") {
+            file = file.unzipped(control)?;
+        }
+        // The other formats' writers leave a schema even where there are no rows, so no bytes means a failed write.
+        let may_be_empty = matches!(
+            format_of(side, file.content_name())?,
+            FileFormat::Csv | FileFormat::Json | FileFormat::Ndjson | FileFormat::Orc
+        );
+        let files = if may_be_empty && file.len() == 0 { &mut empty } else { &mut filled };
+        files.push(FoundFile { file, partition });
+    }
+    Ok(if filled.is_empty() { empty } else { filled })
+}
+
 /// A file's format: the side's `format`, or else what its suffix says, or else CSV.
 pub(super) fn format_of(side: &FileSide, name: &str) -> Result<FileFormat> {
     let suffix = suffix_of(name);
-    if ["zip", "zst", "bz2", "xz", "7z", "tar", "tgz"].contains(&suffix.as_str()) {
-        return Err(Error::Config(format!("'{name}' is a .{suffix} archive, and only gzip is read. Unpack it first.")));
+    if ["7z", "rar", "tar", "tgz"].contains(&suffix.as_str()) {
+        return Err(Error::Config(format!("'{name}' is a .{suffix} archive, which is not read. Unpack it first.")));
     }
     Ok(side.format.or(format_by_suffix(&suffix)).unwrap_or(FileFormat::Csv))
 }
 
-/// The suffix before any `.gz`.
+/// The suffix before any such as `.gz`, in lower case.
 fn suffix_of(name: &str) -> String {
-    let name = name.to_ascii_lowercase();
-    Path::new(name.trim_end_matches(".gz")).extension().unwrap_or_default().to_string_lossy().into_owned()
+    Path::new(unpacked_name(name)).extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// The name less any suffixes such as `.gz`.
+fn unpacked_name(mut name: &str) -> &str {
+    while let Some(suffix) = PACKED_SUFFIXES.iter().find(|suffix| name.to_ascii_lowercase().ends_with(*suffix)) {
+        name = &name[..name.len() - suffix.len()];
+    }
+    name
 }
 
 fn format_by_suffix(suffix: &str) -> Option<FileFormat> {
@@ -252,6 +290,7 @@ fn format_by_suffix(suffix: &str) -> Option<FileFormat> {
         "json" | "ndjson" | "jsonl" => FileFormat::Json,
         "arrow" | "arrows" | "ipc" | "feather" => FileFormat::Arrow,
         "avro" => FileFormat::Avro,
+        "orc" => FileFormat::Orc,
         "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => FileFormat::Excel,
         _ => return None,
     })

@@ -1,6 +1,7 @@
 //! A text file as UTF-8 that can be read at any offset.
 
 use std::cell::Cell;
+use std::io::{BufReader, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -15,8 +16,12 @@ use crate::config::FileOptions;
 /// A text file, in UTF-8 whatever its own encoding.
 pub struct Text {
     pub original: Watched,
-    /// A private copy in UTF-8, where the original has another encoding.
-    transcoded: Option<Stretch>,
+    /// A private copy that is read in place of the original.
+    copy: Option<Stretch>,
+    /// The original has another encoding.
+    is_transcoded: bool,
+    /// The original has escapes, and the copy is ordinary CSV.
+    pub is_rewritten: bool,
     /// Where the text starts, after any byte order mark.
     pub start: u64,
     pub end: u64,
@@ -36,17 +41,34 @@ impl Text {
         let first = bytes.first_bytes().map_err(|error| unreadable(&original.name, error))?;
         let (encoding, mark) = Encoding::for_bom(&first).unwrap_or((declared.unwrap_or(UTF_8), 0));
         if encoding == UTF_8 {
-            return Ok(Self { original, transcoded: None, start: mark as u64, end: bytes.len() });
+            return Ok(Self {
+                original,
+                copy: None,
+                is_transcoded: false,
+                is_rewritten: false,
+                start: mark as u64,
+                end: bytes.len(),
+            });
         }
         let decoded = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes.reader(mark as u64));
         let copy = original.copies.copy(decoded, &control.cancel);
         control.cancel.check()?;
         let copy = copy.map_err(|error| unreadable(&original.name, error))?;
-        Ok(Self { original, start: 0, end: copy.len(), transcoded: Some(copy) })
+        Ok(Self { original, start: 0, end: copy.len(), copy: Some(copy), is_transcoded: true, is_rewritten: false })
+    }
+
+    /// The same file, read from a copy in which its escapes are resolved.
+    pub fn rewritten_as(self, copy: Stretch) -> Self {
+        Self { start: 0, end: copy.len(), copy: Some(copy), is_rewritten: true, ..self }
+    }
+
+    /// A reader of the whole text, which is not checked to be valid.
+    pub fn reader(&self) -> Result<impl Read + use<>> {
+        Ok(self.open()?.bytes.reader(self.start))
     }
 
     pub fn open(&self) -> Result<OpenText<'_>> {
-        Ok(OpenText { text: self, bytes: self.transcoded.clone().map_or_else(|| self.original.bytes(), Ok)? })
+        Ok(OpenText { text: self, bytes: self.copy.clone().map_or_else(|| self.original.bytes(), Ok)? })
     }
 }
 
@@ -95,7 +117,7 @@ impl OpenText<'_> {
             Err(error) => return Err(error.valid_up_to()),
         };
         // The decoder writes this character for bytes that it cannot decode.
-        let undecoded = self.text.transcoded.as_ref().and_then(|_| text.find('\u{fffd}'));
+        let undecoded = if self.text.is_transcoded { text.find('\u{fffd}') } else { None };
         undecoded.map_or(Ok(text), Err)
     }
 
@@ -120,6 +142,9 @@ impl OpenText<'_> {
 
     /// An error that names the line at `offset`.
     pub fn fault(&self, offset: u64, cause: &str) -> Error {
+        if self.text.is_rewritten {
+            return unreadable(&self.text.original.name, format!("row {} {cause}", self.row_at(offset)));
+        }
         let mut line = 1;
         let mut at = 0;
         let mut buffer = Buffer::default();
@@ -133,6 +158,17 @@ impl OpenText<'_> {
             at += bytes.len() as u64;
         }
         unreadable(&self.text.original.name, format!("line {line} {cause}"))
+    }
+
+    /// The number of the row at `offset` in a rewritten file, whose lines are not the original's.
+    fn row_at(&self, offset: u64) -> u64 {
+        let mut row = 1;
+        let mut is_in_quotes = false;
+        for byte in BufReader::new(self.bytes.reader(0).take(offset)).bytes().map_while(Result::ok) {
+            is_in_quotes ^= byte == b'"';
+            row += u64::from(byte == b'\n' && !is_in_quotes);
+        }
+        row
     }
 }
 

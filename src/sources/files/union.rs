@@ -38,6 +38,9 @@ impl SharedColumns {
             // A row may have been taken for a header.
             unreadable(file, "its columns are not those of the first file")
                 .quoting_values(format!("they are {own}, and those of '{first_file}' are {shared}"))
+                .advising(
+                    "If each file is a table of its own, `veridelta init --schema` writes a suite for their folder.",
+                )
         })
     }
 

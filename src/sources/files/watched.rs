@@ -6,20 +6,20 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use flate2::read::MultiGzDecoder;
 use polars_utils::mmap::MMapSemaphore;
 
 use super::copies::{Copies, Stretch};
+use super::packing::{self, Codec};
 use super::unreadable;
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
-
-const GZIP_MARK: [u8; 3] = [0x1f, 0x8b, 8];
 
 /// One of a side's files, with what tells whether it has changed.
 pub struct Watched {
     /// What messages call the file.
     pub name: String,
+    /// The name of the file that was taken out of it, if it is a zip archive.
+    member: Option<String>,
     bytes: Bytes,
     /// Where further copies go.
     pub copies: Copies,
@@ -79,27 +79,47 @@ impl Watched {
         let bytes = open();
         control.cancel.check()?;
         let bytes = bytes.map_err(|error| unreadable(&name, error))?;
-        Self { name, bytes, copies: copies.clone() }.unpacked(control)
+        Self { name, member: None, bytes, copies: copies.clone() }.unpacked(control)
     }
 
     pub fn downloaded(name: String, copy: Stretch, copies: &Copies, control: &Control) -> Result<Self> {
-        Self { name, bytes: Bytes::Copied(copy, None), copies: copies.clone() }.unpacked(control)
+        Self { name, member: None, bytes: Bytes::Copied(copy, None), copies: copies.clone() }.unpacked(control)
     }
 
-    /// The file itself, or an unpacked copy if it is gzip.
+    /// The file itself, or an unpacked copy if it is compressed.
     fn unpacked(self, control: &Control) -> Result<Self> {
         let packed = self.bytes()?;
-        if packed.first_bytes().map_err(|error| unreadable(&self.name, error))? != GZIP_MARK {
+        let first = packed.first_bytes().map_err(|error| unreadable(&self.name, error))?;
+        let Some(codec) = Codec::of(self.content_name(), &first) else { return Ok(self) };
+        let copy = codec.decoder(packed.reader(0)).and_then(|decoder| self.copies.copy(decoder, &control.cancel));
+        control.cancel.check()?;
+        let cause = format!("its {} data cannot be unpacked", codec.name());
+        let copy = copy.map_err(|error| unreadable(&self.name, cause).quoting(error))?;
+        Ok(self.read_from(copy))
+    }
+
+    /// The file itself, or a copy of the data file in it if it is a zip archive.
+    pub fn unzipped(self, control: &Control) -> Result<Self> {
+        let packed = self.bytes()?;
+        let first = packed.first_bytes().map_err(|error| unreadable(&self.name, error))?;
+        if !packing::is_zip(&self.name, &first) {
             return Ok(self);
         }
-        let copy = self.copies.copy(MultiGzDecoder::new(packed.reader(0)), &control.cancel);
-        control.cancel.check()?;
-        let copy = copy.map_err(|error| unreadable(&self.name, "its gzip data cannot be unpacked").quoting(error))?;
+        let (member, copy) = packing::unzip(&self.name, &packed, &self.copies, &control.cancel)?;
+        Self { member: Some(member), ..self }.read_from(copy).unpacked(control)
+    }
+
+    fn read_from(self, copy: Stretch) -> Self {
         let original = match self.bytes {
             Bytes::Original(original) => Some(original),
             Bytes::Copied(_, original) => original,
         };
-        Ok(Self { bytes: Bytes::Copied(copy, original), ..self })
+        Self { bytes: Bytes::Copied(copy, original), ..self }
+    }
+
+    /// The name whose suffix tells the format. For a zip archive it is that of the file inside.
+    pub fn content_name(&self) -> &str {
+        self.member.as_ref().unwrap_or(&self.name)
     }
 
     pub fn len(&self) -> u64 {

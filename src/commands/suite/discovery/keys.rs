@@ -1,7 +1,7 @@
 //! The key of a discovered table.
 
 use super::super::models::presence;
-use super::{DiscoveredTable, ListedSchema};
+use super::{DiscoveredTable, Listing};
 use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::pair::{Pair, Side};
@@ -14,7 +14,7 @@ use crate::sources::db::{Pool, Presence};
 pub fn choose(
     table: &DiscoveredTable,
     comparison: &Comparison,
-    schemas: &mut Pair<ListedSchema>,
+    schemas: &mut Pair<Listing>,
     control: &Control,
     pool: &Pool,
 ) -> Result<Vec<String>> {
@@ -39,7 +39,7 @@ pub fn choose(
         return Ok(key);
     }
     for side in holders {
-        let ListedSchema { connection, name, .. } = &mut schemas[side];
+        let Some((connection, name)) = &mut schemas[side].schema else { continue };
         let unique = connection.unique_keys(&[name.as_slice(), std::slice::from_ref(&table.names[side])].concat())?;
         if let Some(key) = unique.iter().find_map(|key| usable(key, side)) {
             return Ok(key);

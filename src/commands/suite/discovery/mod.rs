@@ -1,71 +1,29 @@
-//! Pairs the tables of two schemas.
+//! Pairs the tables of two sides, each of which is a schema or a folder of exports.
 //!
 //! [`discover`] takes a suite's `discover` settings, and gives a comparison for each table, with what it left out. Read
-//! this file first. `keys.rs` finds each table's key.
+//! this file first. `listing.rs` lists one side's tables, and `keys.rs` finds each table's key.
 
 mod keys;
+mod listing;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::listing::Listing;
 use super::{Obstacle, SuiteEntry};
 use crate::base::control::{Control, Event};
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::prose::listed;
-use crate::config::{Comparison, Discovery, Keying, Rows};
-use crate::output::results_table::is_results_table;
+use crate::config::{Comparison, Discovery, Keying, Location};
 use crate::output::suite::LeftOut;
 use crate::plan::squashed;
-use crate::sources::db::{Connection, Origin, Pool, Presence};
-
-/// One side's schema.
-struct ListedSchema {
-    connection: Connection,
-    name: Vec<String>,
-    /// Each table's name, with its primary key if it has one.
-    tables: BTreeMap<String, Vec<String>>,
-    /// The views that are left out.
-    views: BTreeSet<String>,
-}
+use crate::sources::db::Pool;
 
 /// A table of either schema.
 struct DiscoveredTable {
     /// The table's name on each side. Where one side lacks it, both are the other's name.
     names: Pair<String>,
     only_in: Option<Side>,
-}
-
-impl ListedSchema {
-    fn read(discovery: &Discovery, side: Side, control: &Control, pool: &Pool) -> Result<Self> {
-        let template = &discovery.template;
-        let config = template.sql(side).ok_or_else(|| Error::Internal("A file has no schema".into()))?;
-        let Rows::Table(mut name) = config.relation.rows.clone() else {
-            return Err(Error::Internal("Discovery has no table".into()));
-        };
-        name.pop();
-        let mut connection = Origin::new(side, config.clone(), template, control, pool).connect(None)?;
-        let mut tables = connection.tables(&name)?;
-        let mut views = connection.views(&name)?;
-        views.retain(|view| !tables.contains_key(view));
-        if discovery.takes_views {
-            tables.extend(std::mem::take(&mut views).into_iter().map(|view| (view, Vec::new())));
-        }
-        if let Some(table) = tables.keys().find(|table| may_be_results(discovery, side, table)).cloned()
-            && let (Presence::Columns(columns), _) =
-                connection.presence(&[&name, std::slice::from_ref(&table)].concat())?
-            && is_results_table(&columns)
-        {
-            tables.remove(&table);
-        }
-        if tables.is_empty() {
-            return Err(Error::Connector(format!(
-                "The {side}'s schema '{}' in {} has no table that this user can see. Check its name and letter case.",
-                discovery.schemas[side].join("."),
-                config.server
-            )));
-        }
-        Ok(Self { connection, name, tables, views })
-    }
 }
 
 /// An entry for each table of either schema that no listed comparison stands for.
@@ -75,7 +33,7 @@ pub fn discover(
     control: &Control,
     pool: &Pool,
 ) -> Result<(Vec<SuiteEntry>, LeftOut)> {
-    let mut schemas = Pair::try_from_fn(|side| ListedSchema::read(discovery, side, control, pool))?;
+    let mut schemas = Pair::try_from_fn(|side| Listing::read(discovery, side, control, pool))?;
     let found = paired(schemas.as_ref().map(|schema| &schema.tables), discovery.template.matching.loose_names);
     let maybe_hidden_in = check_is_complete(discovery, &found, &mut schemas, control)?;
     let mut overrides = vec![None; found.len()];
@@ -100,11 +58,13 @@ pub fn discover(
         let names = table.names.as_ref().map(String::as_str);
         let only_in = table.only_in.filter(|side| own.is_none_or(|own| !own.has_rows[side.other()]));
         let is_admitted = own.is_some() || discovery.admits(names);
-        let mut comparison = discovery.comparison(names, &[], own)?;
+        let exports = Pair::from_fn(|side| schemas[side].exports.get(names[side]).cloned());
+        let tables = Pair::from_fn(|side| (names[side], exports[side].as_ref()));
+        let mut comparison = discovery.comparison(tables, &[], own)?;
         let needs_key = is_admitted && only_in.is_none();
         let key = if needs_key { keys::choose(table, &comparison, &mut schemas, control, pool)? } else { Vec::new() };
         if !key.is_empty() {
-            comparison = discovery.comparison(names, &key, own)?;
+            comparison = discovery.comparison(tables, &key, own)?;
         }
         let lacks_key =
             only_in.is_none() && key.is_empty() && comparison.matching.keying() == Keying::Keyless && own.is_none();
@@ -119,7 +79,7 @@ pub fn discover(
     });
     for side in Side::BOTH {
         let is_compared = |view: &&String| {
-            let unlisted = discovery.comparison(Pair::new(view, view), &[], None);
+            let unlisted = discovery.comparison(Pair::from_fn(|_| (view.as_str(), None)), &[], None);
             unlisted.is_ok_and(|unlisted| covering.iter().any(|other| has_same_table(other, &unlisted, side)))
         };
         left_out.views.extend(schemas[side].views.iter().filter(|view| !is_compared(view)).cloned());
@@ -139,7 +99,7 @@ pub fn discover(
 fn check_is_complete(
     discovery: &Discovery,
     found: &[DiscoveredTable],
-    schemas: &mut Pair<ListedSchema>,
+    schemas: &mut Pair<Listing>,
     control: &Control,
 ) -> Result<Vec<String>> {
     let tables = Vec::from_iter(found.iter().map(|table| table.names.as_ref().map(String::as_str)));
@@ -158,7 +118,7 @@ fn check_is_complete(
     }
     let mut unsure = Vec::new();
     for side in Side::BOTH.into_iter().filter(|_| !discovery.names_every_table()) {
-        let ListedSchema { connection, name, .. } = &mut schemas[side];
+        let Some((connection, name)) = &mut schemas[side].schema else { continue };
         let shown = discovery.schemas[side].join(".");
         match connection.lists_every_table(name)? {
             Some(true) => {}
@@ -183,19 +143,12 @@ fn named(found: &[DiscoveredTable], name: &str) -> Option<usize> {
     exact.or_else(|| alike.next().filter(|_| alike.next().is_none()))
 }
 
-/// Whether the table may be the suite's own results table.
-fn may_be_results(discovery: &Discovery, side: Side, name: &str) -> bool {
-    let Some(results) = &discovery.template.outputs.results else { return false };
-    // No comparison of the table can be made, since one that reads the results is refused.
-    let Some(mut table) = discovery.template.sql(side).cloned() else { return false };
-    if let Rows::Table(parts) = &mut table.relation.rows {
-        parts.splice(parts.len() - 1.., [name.to_owned()]);
-    }
-    table.may_read(&results.table)
-}
-
 fn has_same_table(a: &Comparison, b: &Comparison, side: Side) -> bool {
-    a.sql(side).zip(b.sql(side)).is_some_and(|(a, b)| a.relation.rows == b.relation.rows && a.reaches(b))
+    match (a.locations()[side], b.locations()[side]) {
+        (Some(Location::Sql(a)), Some(Location::Sql(b))) => a.relation.rows == b.relation.rows && a.reaches(b),
+        (Some(Location::Files(a)), Some(Location::Files(b))) => a.path().is_some() && a.path() == b.path(),
+        _ => false,
+    }
 }
 
 /// Every table of either schema. Tables pair by exact name, then by one that differs only in case, and then loosely if

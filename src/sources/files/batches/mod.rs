@@ -1,11 +1,12 @@
-//! Sources that are read from start to end, and the two file formats that are such: Arrow and Avro.
+//! Sources that are read from start to end, and the file formats that are such: Arrow, Avro and ORC.
 //!
-//! `open` takes files of either format, and gives a [`Stream`] for each. Read that trait first. `ipc`
-//! and `avro` each decode one format to Arrow batches. Most Arrow files can be read in parts too (`ipc_parts`).
+//! `open` takes files of one such format, and gives a [`Stream`] for each. Read that trait first. `ipc`, `avro`
+//! and `orc` each decode one format to Arrow batches. Most Arrow files can be read in parts too (`ipc_parts`).
 
 pub mod avro;
 pub mod ipc;
 mod ipc_parts;
+mod orc;
 
 use std::collections::HashMap;
 use std::io::BufReader;
@@ -80,22 +81,34 @@ pub fn crc32(bytes: &[u8]) -> u32 {
 pub enum Encoding {
     Arrow,
     Avro,
+    Orc,
 }
 
 impl Encoding {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Arrow => "Arrow",
+            Self::Avro => "Avro",
+            Self::Orc => "ORC",
+        }
+    }
+
     fn damaged(self, file: &str, cause: &str) -> Error {
-        unreadable(file, format!("it is damaged, or is not {self:?} ({cause})"))
+        unreadable(file, format!("it is damaged, or is not {} ({cause})", self.name()))
     }
 
     /// Runs a decoder, and words its failure or its panic as a fault of the file.
     fn guarded<T, E: ToString>(self, file: &str, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
-        let own = || format!("it is damaged, or is not {self:?} of a kind that can be read");
+        let own = || format!("it is damaged, or is not {} of a kind that can be read", self.name());
         catching_panics(decode).map_err(|said| unreadable(file, own()).quoting(said))
     }
 }
 
-/// An open file of either format.
+/// An open file of one of these formats.
 pub trait Decoder {
+    /// Leaves the other columns out of the schema and the batches, if the format can pass over them.
+    fn narrow_to(&mut self, _inputs: &[&Input]) {}
+
     fn schema(&self) -> SchemaRef;
 
     fn scan(&mut self, receive: Receive<'_, RecordBatch>) -> Result<()>;
@@ -129,10 +142,11 @@ impl BatchFile {
 
     fn decoder(&self) -> Result<Box<dyn Decoder + '_>> {
         let name = &self.file.name;
-        let input = BufReader::new(self.file.handle()?);
+        let input = || self.file.handle().map(BufReader::new);
         Ok(match self.encoding {
-            Encoding::Arrow => Box::new(ipc::Ipc::open(name, input)?),
-            Encoding::Avro => Box::new(avro::Avro::open(name, input)?),
+            Encoding::Arrow => Box::new(ipc::Ipc::open(name, input()?)?),
+            Encoding::Avro => Box::new(avro::Avro::open(name, input()?)?),
+            Encoding::Orc => Box::new(orc::Orc::open(name, self.file.bytes()?)?),
         })
     }
 }
@@ -140,6 +154,7 @@ impl BatchFile {
 impl Stream for BatchFile {
     fn scan(&self, inputs: &[&Input], receive: Receive<'_>) -> Result<()> {
         let mut decoder = self.decoder()?;
+        decoder.narrow_to(inputs);
         let schema = decoder.schema();
         let places = self.places(&schema, inputs)?;
         decoder.scan(&mut |batch| {
@@ -159,7 +174,7 @@ impl Stream for BatchFile {
     fn parts(&self) -> Result<Option<SharedTable>> {
         Ok(match self.encoding {
             Encoding::Arrow => IpcParts::open(self)?.map(|parts| Arc::new(parts) as _),
-            Encoding::Avro => None,
+            Encoding::Avro | Encoding::Orc => None,
         })
     }
 }

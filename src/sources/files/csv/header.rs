@@ -22,7 +22,7 @@ pub struct Header {
 /// Finds the header: the first line that holds every key as a whole field, or else the first that is not blank, whose
 /// names then explain the missing key. `text` is the start of the file, or all of it if `is_whole`.
 pub fn find(text: &str, is_whole: bool, options: &FileOptions, opening: Opening<'_>) -> Option<Header> {
-    let quote = options.quote_char.as_ref().map_or(Some(b'"'), |quote| quote.as_ref().map(|quote| quote.0));
+    let quote = options.quote();
     let has_header = options.has_header != Some(false);
     let holds_keys = |header: &Header| !has_header || opening.finds_keys(&header.names);
     let mut separators = options.separator.as_ref().map_or(SEPARATORS.to_vec(), |separator| vec![separator.0]);

@@ -4,8 +4,10 @@
 //! digit is lost.
 //!
 //! Read `open_one` first. `header` finds the header and the separator, `records` splits the text with the help of
-//! `marks`, `grid` does that faster for plain lines, `scan` checks the rows, and `table` reads a part again.
+//! `marks`, `grid` does that faster for plain lines, `scan` checks the rows, and `table` reads a part again. `escapes`
+//! first rewrites a file that has backslash escapes.
 
+mod escapes;
 mod grid;
 mod header;
 mod marks;
@@ -28,7 +30,7 @@ use super::{Extent, FileContent, NO_KEY_ADVICE, OpenFile, Opening, Watched, unre
 use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::trace::Count;
-use crate::config::FileOptions;
+use crate::config::{Character, FileOptions};
 use crate::sources::parts::Notes;
 use crate::table::types::{self, Column, Type};
 
@@ -39,14 +41,22 @@ const HEADER_BYTES: usize = 1 << 20;
 type Inferences = Vec<(String, Inference)>;
 
 pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) -> Result<OpenFile> {
+    let texts = files.into_iter().map(|file| Text::new(file, options, opening.control)).collect::<Result<_>>()?;
+    let Some(escape) = options.escape() else { return open_texts(texts, options, opening) };
+    let (texts, separator) = escapes::rewritten(texts, escape, options, opening)?;
+    let ordinary = FileOptions { separator: Some(Character(separator)), quote_char: None, ..options.clone() };
+    open_texts(texts, &ordinary, opening)
+}
+
+fn open_texts(texts: Vec<Text>, options: &FileOptions, opening: Opening<'_>) -> Result<OpenFile> {
     let mut layout = SharedColumns::default();
     let mut union = Union::default();
     let mut shared = Inferences::new();
     let mut rows = 0;
     let mut file_ends = Vec::new();
     let mut side = SideScan { reading: Reading::new(Role::Alone, opening.control), first: None };
-    for file in files {
-        let (table, own, own_rows) = open_one(file, options, opening, &mut side)?;
+    for text in texts {
+        let (table, own, own_rows) = open_one(text, options, opening, &mut side)?;
         let places =
             layout.places(&table.text.original.name, &Vec::from_iter(own.iter().map(|column| column.0.clone())))?;
         shared.iter_mut().zip(&places).for_each(|((_, shared), &place)| shared.merge(&own[place].1));
@@ -70,23 +80,24 @@ pub fn open(files: Vec<Watched>, options: &FileOptions, opening: Opening<'_>) ->
 
 /// Opens one file. It also gives the number of rows, which is an estimate unless they were read.
 fn open_one(
-    file: Watched,
+    text: Text,
     options: &FileOptions,
     opening: Opening<'_>,
     side: &mut SideScan<'_>,
 ) -> Result<(CsvTable, Inferences, u64)> {
-    let text = Text::new(file, options, opening.control)?;
     let file = text.open()?;
     let mut buffer = Buffer::default();
     let start = file.read(text.start, HEADER_BYTES, &mut buffer)?;
     let is_whole = text.start + start.len() as u64 == text.end;
-    if start.chars().take(4).any(|c| c == '\0') {
+    // A file with escapes may have a NUL as its first value.
+    if !text.is_rewritten && start.chars().take(4).any(|c| c == '\0') {
         return Err(
             file.fault(0, "holds NUL bytes. For UTF-16 with no byte order mark, set `options: {encoding: utf-16le}`")
         );
     }
     let header = header::find(start, is_whole, options, opening).ok_or_else(|| {
         unreadable(&text.original.name, "it has no header line. It may be empty, or hold an unclosed quote")
+            .advising(if text.is_rewritten { "" } else { escapes::advice(start, 0) })
     })?;
     if !opening.looks_past_titles() && header::could_be_data(&start[..header.end]) {
         let cause = "its first line is no plain header. Name its `format`, or allow row values";

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::escapes::NULL_MARK;
 use super::marks::Marks;
 
 #[derive(Debug, Clone, Copy)]
@@ -36,6 +37,12 @@ impl<'a> Field<'a> {
     #[inline]
     pub fn is_absent(&self) -> bool {
         self.raw.is_empty() && self.quote.is_none()
+    }
+
+    /// Whether the field is what stands for NULL in a file that had escapes.
+    #[inline]
+    pub fn is_null_mark(&self) -> bool {
+        self.raw == NULL_MARK && self.quote.is_none()
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::escapes;
 use super::grid::Grid;
 use super::records::{Field, Records, Stop, leading_integer};
 use super::table::CsvTable;
@@ -117,7 +118,8 @@ impl CsvScan<'_> {
                     continue;
                 }
             };
-            return Err(window.fault(row_start, &cause));
+            let advice = if table.text.is_rewritten { "" } else { escapes::advice(window.text, row_start) };
+            return Err(window.fault(row_start, &cause).advising(advice));
         }
         Ok(Block { start: between_lines(start), end: between_lines(records.at), rows, keys })
     }

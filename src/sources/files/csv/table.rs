@@ -70,7 +70,7 @@ impl CsvPart {
 impl CsvTable {
     /// All that decides which text a field holds.
     pub fn spelling(&self) -> String {
-        format!("{:?}", (self.syntax, &self.null_values, self.has_decimal_comma))
+        format!("{:?}", (self.syntax, &self.null_values, self.has_decimal_comma, self.text.is_rewritten))
     }
 
     /// Shows `see` these rows of a part, which are in ascending order, or all of them. Past the first `fields` fields,
@@ -142,6 +142,9 @@ impl CsvTable {
     pub fn cell<'a>(&self, field: Field<'a>, is_typed: bool) -> Option<Cow<'a, str>> {
         let text = field.text();
         if field.is_absent() || is_typed && text.is_empty() || self.null_values.iter().any(|null| *null == text) {
+            return None;
+        }
+        if self.text.is_rewritten && field.is_null_mark() {
             return None;
         }
         if self.has_decimal_comma && is_typed && !text.contains(':') {

@@ -127,7 +127,7 @@ impl Workbook {
         let is_due = catching_panics(|| formulas::is_calculation_due(handle));
         let reader = BufReader::new(file.handle()?);
         let mut sheets = catching_panics(|| -> Result<_, calamine::Error> {
-            Ok(match suffix_of(&file.name).as_str() {
+            Ok(match suffix_of(file.content_name()).as_str() {
                 "xls" => Sheets::Xls(Xls::new(reader)?),
                 "xlsb" => Sheets::Xlsb(Xlsb::new(reader)?),
                 "ods" => Sheets::Ods(Ods::new(reader)?),

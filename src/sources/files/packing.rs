@@ -1,0 +1,119 @@
+//! Compressed files and zip archives. Each is known by its first bytes, whatever its name.
+
+use std::io::{self, BufReader, Read};
+
+use zip::ZipArchive;
+
+use super::copies::{Copies, Stretch};
+use super::globs::Glob;
+use super::unreadable;
+use crate::base::control::Cancel;
+use crate::base::error::Result;
+use crate::base::prose::listed;
+
+/// The suffixes that compressed files and archives have after that of their format.
+pub const PACKED_SUFFIXES: [&str; 7] = [".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".zip"];
+
+#[derive(Clone, Copy)]
+pub enum Codec {
+    Gzip,
+    Zstandard,
+    Bzip2,
+    Xz,
+}
+
+impl Codec {
+    /// The codec of a file that starts with these bytes, if it is compressed.
+    pub fn of(name: &str, first: &[u8]) -> Option<Self> {
+        match first {
+            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            // The second mark is that of a frame of notes, with which pzstd starts.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstandard),
+            // A text may start with BZh, so the mark of a block or of the stream's end must follow.
+            [b'B', b'Z', b'h', b'1'..=b'9', mark @ ..] if matches!(mark, b"1AY&SY" | b"\x17rE8P\x90") => {
+                Some(Self::Bzip2)
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            // A file that is cut off within one of these marks could pass for a short text.
+            [b'B'] | [b'B', b'Z'] | [b'B', b'Z', b'h', ..] if name.ends_with(".bz2") => Some(Self::Bzip2),
+            [0x28] if name.ends_with(".zst") => Some(Self::Zstandard),
+            [0x1f] if name.ends_with(".gz") => Some(Self::Gzip),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Zstandard => "Zstandard",
+            Self::Bzip2 => "bzip2",
+            Self::Xz => "xz",
+        }
+    }
+
+    /// A reader of every stream in the file, one after another. It fails where one is cut off.
+    pub fn decoder(self, packed: impl Read + 'static) -> io::Result<Box<dyn Read>> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(packed)),
+            Self::Zstandard => Box::new(zstd::Decoder::new(packed)?),
+            Self::Bzip2 => Box::new(bzip2::read::MultiBzDecoder::new(packed)),
+            Self::Xz => Box::new(liblzma::read::XzDecoder::new_multi_decoder(packed)),
+        })
+    }
+}
+
+/// Whether a file that starts with these bytes is a zip archive, or the start of one.
+pub fn is_zip(name: &str, first: &[u8]) -> bool {
+    let is_cut_mark = matches!(first, b"P" | b"PK" | b"PK\x03") && name.ends_with(".zip");
+    first.starts_with(b"PK\x03\x04") || first.starts_with(b"PK\x05\x06") || is_cut_mark
+}
+
+/// The name and a copy of the one data file in a zip archive.
+pub fn unzip(name: &str, packed: &Stretch, copies: &Copies, cancel: &Cancel) -> Result<(String, Stretch)> {
+    let damaged = |error: &dyn std::error::Error| unreadable(name, "its zip data cannot be unpacked").quoting(error);
+    let file = packed.to_file().map_err(|error| unreadable(name, error))?;
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(|error| damaged(&error))?;
+    let mut members = Vec::new();
+    let mut starts = Vec::new();
+    for at in 0..archive.len() {
+        let member = archive.by_index_raw(at).map_err(|error| damaged(&error))?;
+        starts.push(member.header_start());
+        if !member.is_dir() {
+            members.push((at, member.name().map_err(|error| damaged(&error))?.into_owned()));
+        }
+    }
+    // The library shows only the last of two joined archives, or of two members that have one name.
+    let listing_end = archive.central_directory_start();
+    let hides_members = starts.iter().min().unwrap_or(&listing_end) != &0 || listed_members(packed) > archive.len();
+    if hides_members {
+        return Err(unreadable(name, "it holds two archives, or two files of one name. Unpack it first"));
+    }
+    if members.len() > 1 {
+        let data_files = Glob::of_folder(false);
+        members.retain(|(_, path)| data_files.accept_path(path).is_some());
+    }
+    let (at, member) = match &members[..] {
+        [only] => only.clone(),
+        [] => return Err(unreadable(name, "it is a zip archive with no data file in it")),
+        _ if members.iter().any(|(_, path)| path == "[Content_Types].xml" || path == "mimetype") => {
+            return Err(unreadable(name, "it seems to be a workbook. Set `format: excel`"));
+        }
+        _ => {
+            let cause = "it is a zip archive of several files. Unpack it, and name one of them or their folder";
+            let paths = listed(members.iter().map(|(_, path)| super::partitions::without_values(path)));
+            return Err(unreadable(name, cause).quoting(format!("it holds {paths}")));
+        }
+    };
+    let copy = copies.copy(archive.by_index(at).map_err(|error| damaged(&error))?, cancel);
+    cancel.check()?;
+    Ok((member, copy.map_err(|error| damaged(&error))?))
+}
+
+/// How many members an archive's last record counts. It is zero where a comment follows that record, or the count is
+/// kept elsewhere.
+fn listed_members(archive: &Stretch) -> usize {
+    let mut record = [0; 22];
+    let was_read = archive.reader(archive.len().saturating_sub(22)).read_exact(&mut record).is_ok();
+    let count = u16::from_le_bytes([record[10], record[11]]);
+    if was_read && record.starts_with(b"PK\x05\x06") && count != u16::MAX { count.into() } else { 0 }
+}
