@@ -24,8 +24,9 @@ pub struct InitArguments {
     /// The target's table, if it has another name.
     #[arg(long, value_name = "NAME")]
     target_table: Option<String>,
-    /// Write a suite for every table of this schema or dataset.
+    /// Write a suite for every table of this schema or dataset. A folder of exports needs no name.
     #[arg(long, value_name = "NAME", conflicts_with_all = ["table", "target_table", "keys"])]
+    #[arg(num_args = 0..=1, default_missing_value = "")]
     schema: Option<String>,
     /// The target's schema, if it has another name.
     #[arg(long, value_name = "NAME", requires = "schema")]

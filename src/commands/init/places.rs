@@ -61,7 +61,7 @@ pub fn side_of(place: &GivenSide<'_>, side: Side, needs_table: bool) -> Result<S
     match (matches!(config["type"].as_str(), Some("database" | "duckdb")), needs_table) {
         (true, true) => config["table"] = place.table.ok_or_else(unnamed)?.into(),
         (false, false) => {
-            return Err(Error::Config(format!("--schema needs two databases, and the {side} is a file.")));
+            return Err(Error::Config(format!("--schema needs two databases or folders, and the {side} is a file.")));
         }
         _ => {}
     }
