@@ -15,6 +15,7 @@ mod discrepancy_files;
 mod earlier_outputs;
 mod encodings;
 mod equality;
+mod exports;
 mod failures;
 mod formats;
 mod html;
