@@ -394,6 +394,18 @@ rules.number_format.decimal:
       - {column_names: [amount], number_format: {decimal: ','}}
   matches: {amount: ["12,5", "12.5"]}
 
+rules.epoch_unit:
+  text: |
+    rules:
+      - {column_names: [paid_at], epoch_unit: milliseconds}
+  matches: {paid_at: ["1769860800000", "2026-01-31T12:00:00Z"]}
+
+rules.binary_format:
+  text: |
+    rules:
+      - {column_names: [digest], binary_format: base64}
+  matches: {digest: ["AP8=", '\x00ff']}
+
 rules.assume_timezone:
   text: |
     rules:
@@ -490,6 +502,29 @@ file.options.quote_char:
   files:
     old.csv: "id,city\n1,'Oslo, Norway'\n"
     new.csv: "id,city\n1,\"Oslo, Norway\"\n"
+
+file.options.escape_char:
+  text: |
+    source: {path: old.csv, options: {escape_char: '\'}}
+  files:
+    old.csv: "id,city\n1,Oslo\\, Norway\n2,\\N\n"
+    new.csv: "id,city\n1,\"Oslo, Norway\"\n2,\n"
+
+file.options.escapes_in:
+  text: |
+    source: {path: old.csv, options: {escape_char: '\', escapes_in: quoted_fields}}
+  files:
+    old.csv: "id,folder\n1,D:\\new\n"
+    new.csv: "id,folder\n1,D:\\new\n"
+
+file.options.line_ending:
+  text: |
+    source: {path: old.csv, options: {escape_char: '\', quote_char: null, has_header: false, line_ending: crlf}}
+    target: {path: new.csv, options: {has_header: false}}
+    primary_keys: [column_1]
+  files:
+    old.csv: "1\tOslo\r\n2\tRome\r\n"
+    new.csv: "1,Oslo\n2,Rome\n"
 
 file.options.has_header:
   text: |

@@ -54,7 +54,7 @@ pub struct Rule {
     pub epoch_unit: Option<EpochUnit>,
     /// Stage 6: read timestamps that have no zone as the wall clock in this one.
     pub assume_timezone: Option<Zone>,
-    /// Stage 6: label zoned timestamps with this zone. The instants stay the same.
+    /// Stage 6: label zoned timestamps with this zone. The instants stay the same, so it shows only in a cast to text.
     pub timezone: Option<Zone>,
     /// Stage 7: convert both sides to this type.
     pub cast_to: Option<CastType>,

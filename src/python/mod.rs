@@ -232,7 +232,7 @@ mod native {
     #[pyfunction]
     fn validate_file(py: Python<'_>, path: PathBuf, connects: bool, allows_unset: bool) -> PyResult<String> {
         let scope = Scope { connects, allows_missing_variables: allows_unset };
-        detached(py, |control| json(&validation::validate(&path, scope, &[], control)?.findings))
+        detached(py, |control| json(&validation::validate(&path, scope, &Default::default(), control)?.findings))
     }
 
     #[pyfunction]

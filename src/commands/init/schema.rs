@@ -162,5 +162,5 @@ fn guess_key(sides: &Pair<Value>, control: &Control) -> Result<Vec<String>> {
         Config::from_yaml(&config.to_string())?.comparison()
     };
     let silent = Control { observer: None, ..control.clone() };
-    Ok(find_key(&comparison, &silent)?.0)
+    Ok(find_key(&comparison, &[], None, &silent)?.map(|key| key.columns).unwrap_or_default())
 }

@@ -15,11 +15,11 @@ use super::pieces::{Ascent, Block, Boundary, Reading, Role, Syntax, Window};
 use super::shown::Shown;
 use super::text::Text;
 use super::union::Union;
-use super::{OpenFile, Opening, Watched, non_finite};
+use super::{OpenFile, Opening, Watched};
 use crate::base::error::{Error, Result};
 use crate::config::FileOptions;
 use crate::table::types::Storage;
-use crate::table::value::MAX_JSON_DEPTH;
+use crate::table::value::{MAX_JSON_DEPTH, non_finite};
 
 const WHITE_SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -174,14 +174,8 @@ impl JsonSyntax<'_> {
             Err(error) if window.is_final || !error.is_eof() => return Err(unparsed(window, at, &error)),
             Err(_) => return Ok(None),
         };
-        let as_written = |value: &RawValue| {
-            let start = value.get().as_ptr().addr() - masked.as_ptr().addr();
-            let written = &text[start..start + value.get().len()];
-            if written.starts_with(['[', '{']) { Cow::Owned(non_finite::quoted(written)) } else { written.into() }
-        };
-        let (names, values): (Vec<_>, Vec<_>) =
-            fields.into_iter().map(|(name, value)| (name, as_written(value))).unzip();
-        self.keep_row(window, at, names.into_iter().zip(values.iter().map(|value| &**value)), shown, collector)?;
+        let fields = fields.into_iter().map(|(name, value)| (name, non_finite::as_written(text, masked, value.get())));
+        self.keep_row(window, at, fields, shown, collector)?;
         Ok(Some(masked.len()))
     }
 

@@ -28,7 +28,6 @@ pub mod in_memory;
 mod inference;
 mod json;
 mod kept;
-mod non_finite;
 mod objects;
 mod packing;
 pub(super) mod parquet;

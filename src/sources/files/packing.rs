@@ -22,6 +22,8 @@ pub enum Codec {
     Xz,
 }
 
+const BZIP2_MARKS: [&[u8]; 2] = [b"1AY&SY", b"\x17rE8P\x90"];
+
 impl Codec {
     /// The codec of a file that starts with these bytes, if it is compressed.
     pub fn of(name: &str, first: &[u8]) -> Option<Self> {
@@ -30,9 +32,7 @@ impl Codec {
             // The second mark is that of a frame of notes, with which pzstd starts.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstandard),
             // A text may start with BZh, so the mark of a block or of the stream's end must follow.
-            [b'B', b'Z', b'h', b'1'..=b'9', mark @ ..] if matches!(mark, b"1AY&SY" | b"\x17rE8P\x90") => {
-                Some(Self::Bzip2)
-            }
+            [b'B', b'Z', b'h', b'1'..=b'9', mark @ ..] if BZIP2_MARKS.contains(&mark) => Some(Self::Bzip2),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
             // A file that is cut off within one of these marks could pass for a short text.
             [b'B'] | [b'B', b'Z'] | [b'B', b'Z', b'h', ..] if name.ends_with(".bz2") => Some(Self::Bzip2),

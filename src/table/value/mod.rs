@@ -11,6 +11,7 @@ mod exact;
 mod examples;
 mod intervals;
 mod json;
+pub mod non_finite;
 mod order;
 pub mod postgres;
 pub mod similarity;

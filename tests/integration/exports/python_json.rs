@@ -11,13 +11,15 @@ fn nan_and_the_infinities_are_numbers() {
         ("same.csv", "id,v,s\n1,nan,\"NaN\"\" NaN\"\n2,inf,\n3,-inf,\n"),
         ("other.csv", "id,v,s\n1,,\"NaN\"\" NaN\"\n2,-inf,\n3,inf,\n"),
         ("nested.json", r#"{"id": 1, "v": [NaN, {"a": -Infinity}]} {"id": 2, "v": [NaN]}"#),
+        ("respaced.json", r#"{"id": 1, "v": [ NaN,{"a":-Infinity} ]} {"id": 2, "v": [[ ]]}"#),
         ("quoted.json", r#"{"id": 1, "v": ["NaN", {"a": "-Infinity"}]} {"id": 2, "v": [null]}"#),
     ]);
     for name in ["a.jsonl", "a.json"] {
         assert_eq!(files(&lab, name, "same.csv").counts(), [0; 3]);
         assert_eq!(files(&lab, name, "other.csv").counts(), [0, 0, 3]);
     }
-    assert_eq!(files(&lab, "nested.json", "quoted.json").counts(), [0, 0, 1]);
+    assert_eq!(files(&lab, "nested.json", "quoted.json").counts(), [0, 0, 2]);
+    assert_eq!(files(&lab, "nested.json", "respaced.json").counts(), [0, 0, 1]);
     for field in [r#""v": -NaN"#, r#""v": 1NaN"#, r#""v": NaNa"#, r#""v": Inf"#, "NaN: 1"] {
         lab.write("bad.json", format!("{}\n{{\"id\": 2, {field}}}", rows[0]));
         files(&lab, "bad.json", "a.json").assert_error("ConnectorError", &["line 2"]);

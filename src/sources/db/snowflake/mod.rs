@@ -41,7 +41,8 @@ sql_side! {
     /// A table or query in Snowflake.
     pub struct SnowflakeSide {
         /// A connection in Snowflake's connections.toml, which gives what the side leaves out. Without one, `account`,
-        /// `warehouse`, `database` and `schema_name` are required, and so is `user` unless a token logs in.
+        /// `warehouse`, `database` and `schema_name` are required, and so is `user` unless a token logs in. With one,
+        /// `account` and `endpoint` are refused.
         connection_name: Option<String>,
         /// The account identifier, such as myorg-myaccount or xy12345.us-east-2.aws.
         #[serde(default)]

@@ -2,19 +2,10 @@
 
 const WORDS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
-/// The object that the text starts with, with an empty array of the same length in place of each word. A JSON parser
-/// takes that wherever it takes a value, and finds every other value where the text has it.
+/// The array or object that the text starts with, or all the text if that is never closed, with an empty array of the
+/// same length in place of each word. A JSON parser takes that wherever it takes a value, and finds every other value
+/// where the text has it.
 pub fn masked(text: &str) -> String {
-    replaced(text, |word| format!("[{}]", " ".repeat(word.len() - 2)))
-}
-
-/// An array or an object with each word in quotes, which is how Postgres and Spark write those numbers in JSON.
-pub fn quoted(json: &str) -> String {
-    replaced(json, |word| format!("\"{word}\""))
-}
-
-/// The array or object that the text starts with, or all the text if that is never closed, with its words replaced.
-fn replaced(text: &str, replacement: impl Fn(&str) -> String) -> String {
     let bytes = text.as_bytes();
     let mut result = String::new();
     let mut copied = 0;
@@ -32,7 +23,7 @@ fn replaced(text: &str, replacement: impl Fn(&str) -> String) -> String {
             (b'N' | b'I' | b'-', false) => {
                 if let Some(word) = WORDS.into_iter().find(|word| text[at..].starts_with(word)) {
                     result += &text[copied..at];
-                    result += &replacement(word);
+                    result += &format!("[{}]", " ".repeat(word.len() - 2));
                     length = word.len();
                     copied = at + length;
                 }
@@ -42,4 +33,10 @@ fn replaced(text: &str, replacement: impl Fn(&str) -> String) -> String {
         at += length;
     }
     result + &text[copied..]
+}
+
+/// What the text has where its `masked` form has `part`, which must be a slice of that.
+pub fn as_written<'t>(text: &'t str, masked: &str, part: &str) -> &'t str {
+    let start = part.as_ptr().addr() - masked.as_ptr().addr();
+    &text[start..start + part.len()]
 }
