@@ -36,7 +36,8 @@ fn clocks(lab: &Lab, hours_ahead: fn(u32) -> u32) -> Value {
 #[test]
 fn a_shift_is_said_in_hours_and_a_place_is_proposed_only_for_its_summer_time() {
     let lab = Lab::new();
-    let cases: [(fn(u32) -> u32, &str, &str); 4] = [
+    type Hours = fn(u32) -> u32;
+    let cases: [(Hours, &str, &str); 4] = [
         (|_| 5, "differs only by a clock that is 5 hours ahead of UTC", "Etc/GMT-5"),
         (|_| 1, "differs only by a clock that is 1 hour ahead of UTC", "Etc/GMT-1"),
         (|month| 1 + u32::from((4..=10).contains(&month)), "is 1 hour or 2 hours ahead of UTC", "Europe/Berlin"),
