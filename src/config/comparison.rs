@@ -81,6 +81,9 @@ pub struct Matching {
     pub nulls_differ: bool,
     pub default_whitespace_mode: WhitespaceMode,
     pub default_null_values: Vec<Sentinel>,
+    /// A column of numbers against times differs on every row, where it is otherwise an error. `suggest` can then look
+    /// for the unit that they count in.
+    pub lets_counts_differ: bool,
 }
 
 /// When the counts are a match.
@@ -274,6 +277,7 @@ impl Matching {
             nulls_differ: settings.default_treat_null_as_equal == Some(false),
             default_whitespace_mode: settings.default_whitespace_mode,
             default_null_values: settings.default_null_values.clone(),
+            lets_counts_differ: false,
         }
     }
 }

@@ -6,6 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sqlparser::dialect::GenericDialect;
+use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::combinations::refused_setting;
 use super::files::Files;
@@ -204,7 +206,24 @@ fn fraction(text: &str) -> Result<f64, String> {
 }
 
 fn condition(text: &str) -> Result<String, &'static str> {
+    if closes_unopened_bracket(text) {
+        return Err("The filter closes a bracket that it did not open.");
+    }
     Some(text.trim()).filter(|text| !text.is_empty()).map(String::from).ok_or("The filter is empty.")
+}
+
+/// Such a filter would reach outside the brackets that join it to a side's own.
+fn closes_unopened_bracket(condition: &str) -> bool {
+    let mut depth = 0;
+    for token in Tokenizer::new(&GenericDialect, condition).tokenize().unwrap_or_default() {
+        match token {
+            Token::LParen => depth += 1,
+            Token::RParen if depth == 0 => return true,
+            Token::RParen => depth -= 1,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Narrows a side to the rows that pass both its own filter and this one.

@@ -72,6 +72,13 @@ pub fn choose(
         warnings.push(format!("Column '{name}' fails `strict_types`: its types differ ({source} and {target})."));
         return Ok(Comparator::Never);
     }
+    let may_count = types.any(|ty| ty.is_instant()) && types.any(|ty| ty.is_numeric());
+    if may_count && matching.lets_counts_differ {
+        warnings.push(format!(
+            "Column '{name}' is {source} in the source and {target} in the target, so a run needs a rule for it."
+        ));
+        return Ok(Comparator::Never);
+    }
     if !can_compare(types) {
         let remedy = match advised_rule(name, types) {
             Some(rule) => format!("Give both one type with a rule such as {rule}"),

@@ -36,6 +36,7 @@ pub use columns::{folded, own_names, squashed};
 pub use comparator::{Comparator, can_compare};
 pub use grid::{Grid, Points};
 pub use scope::{Timing, WindowPlan, is_sampled};
+pub use stages::can_cast;
 pub use steps::{Step, TypedStep};
 
 use self::column_plan::plan_column;

@@ -26,7 +26,7 @@ use crate::base::control::{Control, Event};
 use crate::base::error::{Error, Result};
 use crate::base::pair::{Pair, Side};
 use crate::base::threads::on_both;
-use crate::config::{Comparison, Data, Files, Location, Matching, SAME_ROWS, SqlSide};
+use crate::config::{Comparison, Data, Files, Keying, Location, Matching, SAME_ROWS, SqlSide};
 use crate::plan::{Plan, folded, squashed};
 use crate::sources;
 use crate::sources::db::{Backend, Origin, Pool, Probe};
@@ -46,6 +46,16 @@ pub struct OpenSides {
 pub enum OpenSide {
     File(HeldFile),
     Sql(Box<OpenSql>),
+}
+
+/// What a side is opened together with.
+#[derive(Clone, Copy)]
+enum Company<'a> {
+    /// Nothing, since it is only described.
+    Alone,
+    /// Both sides are plain files, which can share some work.
+    Files(Twin<'a>),
+    Other,
 }
 
 impl OpenSides {
@@ -158,7 +168,7 @@ impl OpenSide {
         control: &Control,
         pool: &Pool,
     ) -> Result<Result<Self>> {
-        Self::open(comparison, side, (probe, extent), None, control, pool)
+        Self::open(comparison, side, (probe, extent), Company::Alone, control, pool)
     }
 
     /// Opens both sides at once, each as `new` does. An error from `judge` cancels the other side.
@@ -173,7 +183,8 @@ impl OpenSide {
         let are_files = comparison.sides.all(|data| matches!(data, Data::Stored(Location::Files(Files::Plain(_)))));
         on_both(Pair::new((), ()), control, |side, ()| {
             twins.open(side, |twin| {
-                judge(Self::open(comparison, side, (probe, Extent::Whole), are_files.then_some(twin), control, pool))
+                let company = if are_files { Company::Files(twin) } else { Company::Other };
+                judge(Self::open(comparison, side, (probe, Extent::Whole), company, control, pool))
             })
         })
     }
@@ -182,7 +193,7 @@ impl OpenSide {
         comparison: &Comparison,
         side: Side,
         (probe, extent): (Probe, Extent),
-        twin: Option<Twin<'_>>,
+        company: Company<'_>,
         control: &Control,
         pool: &Pool,
     ) -> Result<Result<Self>> {
@@ -195,7 +206,10 @@ impl OpenSide {
                 keys.retain(|names| {
                     !files.shaping().1.keys().any(|own| names.iter().any(|name| name_form(name) == name_form(own)))
                 });
-                let opening = Opening { keys: &keys, name_form, extent, twin, control };
+                let twin = if let Company::Files(twin) = company { Some(twin) } else { None };
+                let faces_table = matches!(company, Company::Other) && comparison.sql(side.other()).is_some();
+                let refuses_empty_rows = faces_table && comparison.matching.keying() == Keying::Keyless;
+                let opening = Opening { keys: &keys, name_form, extent, refuses_empty_rows, twin, control };
                 return Ok(sources::open_files(files, opening).map(HeldFile::new).map(Self::File));
             }
             Data::Stored(Location::Sql(config)) => match comparison.sql(Side::Target) {

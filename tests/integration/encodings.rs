@@ -127,3 +127,19 @@ fn backslash_escapes_get_a_hint_and_their_null_a_rule() {
     let config = files(&lab, plain, "id,v,n\n1,E:\\\\in,\n2,two\\tlines,2\n", json!({}));
     assert!(!command(&lab, &config, "run").stderr.contains("escape"));
 }
+
+#[test]
+fn a_unit_is_suggested_for_a_column_of_integers() {
+    for engine in Engine::available([Postgres, Duckdb]) {
+        let lab = Lab::new();
+        lab.execute(
+            engine,
+            "CREATE TABLE a (id INT, v BIGINT); INSERT INTO a VALUES (1, 1772359200250), (2, NULL);
+             CREATE TABLE b (id INT, v TIMESTAMP); INSERT INTO b VALUES (1, '2026-03-01 10:00:00.25'), (2, NULL)",
+        );
+        lab.run(&lab.config([engine; 2], json!({}))).assert_error("ConfigError", &["epoch_unit"]);
+        let rule = lab.veridelta(&["suggest", "--json"]).json()[0]["rule"].clone();
+        assert_eq!(rule, json!({"column_names": ["v"], "epoch_unit": "milliseconds"}));
+        assert_eq!(lab.run(&lab.config([engine; 2], json!({"rules": [rule]}))).counts(), [0; 3]);
+    }
+}

@@ -66,7 +66,9 @@ struct Candidate {
 /// At most one suggestion for each column that differs. `None` when no column differs.
 pub fn suggest(comparison: &Comparison, max_share: f64, control: &Control) -> Result<Option<Vec<Suggestion>>> {
     super::check_share("max_share", max_share, 0.0)?;
-    let comparison = &super::to_study(comparison, "suggest", control)?;
+    let mut comparison = super::to_study(comparison, "suggest", control)?;
+    comparison.matching.lets_counts_differ = true;
+    let comparison = &comparison;
     comparison.check_together(&[features_of_the_run(comparison).as_slice(), &[Feature::Suggest]].concat())?;
     let pool = &Pool::default();
     let mut job = Job::new(comparison, Detail::Rows, control, pool);

@@ -6,7 +6,7 @@ use std::mem::discriminant;
 
 use crate::base::pair::Pair;
 use crate::config::{CastType, Comparison, Keying, Matching, Rule};
-use crate::plan::{Plan, can_compare};
+use crate::plan::{Plan, can_cast, can_compare};
 use crate::table::types::Type;
 
 /// Notes in the comparison each column whose family differs. `names` and `types` are those of the relations' columns.
@@ -20,18 +20,21 @@ pub(super) fn mark(comparison: &mut Comparison, names: Pair<&[String]>, types: P
         if is_one_family(types.source, types.target) {
             continue;
         }
+        let Pair { source, target } = types.map(|ty| if ty.is_nested() { ty.full_name() } else { ty.to_string() });
         sentences.push(format!(
-            "Column '{}' went from {} to {}, which is drift. If that is meant, give it a rule with `cast_to`.",
-            pair.target, types.source, types.target
+            "Column '{}' went from {source} to {target}, which is drift. If that is meant, give it a rule with `cast_to`.",
+            pair.target
         ));
-        // Compared as text, such a column still lets the rows be counted.
+        // Compared as text, or else left out, such a column still lets the rows be counted.
         let matching = &mut comparison.matching;
         let is_key = matching.keying() == Keying::Keyless
             || matching.primary_keys.iter().any(|key| key.eq_ignore_ascii_case(pair.target));
         if is_key || !can_compare(types) {
+            let has_text = types.all(|ty| can_cast(ty, CastType::String));
             matching.rules.push(Rule {
                 column_names: vec![pair.target.into()],
-                cast_to: Some(CastType::String),
+                cast_to: has_text.then_some(CastType::String),
+                ignore: !has_text,
                 ..Rule::default()
             });
         }

@@ -124,6 +124,8 @@ pub struct Opening<'a> {
     /// Gives the form in which names are compared. Two that are the same in it are one name.
     pub name_form: fn(&str) -> String,
     pub extent: Extent,
+    /// A row of empty fields cannot be passed over, since it may be a table's row of NULLs and no key tells.
+    pub refuses_empty_rows: bool,
     /// The side's place in a pair of files that are opened at once.
     pub twin: Option<Twin<'a>>,
     pub control: &'a Control,

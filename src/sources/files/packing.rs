@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 use zip::ZipArchive;
 
 use super::copies::{Copies, Stretch};
-use super::globs::Glob;
+use super::globs::is_note;
 use super::unreadable;
 use crate::base::control::Cancel;
 use crate::base::error::Result;
@@ -62,6 +62,10 @@ impl Codec {
     }
 }
 
+pub fn has_packed_suffix(name: &str) -> bool {
+    PACKED_SUFFIXES.iter().any(|suffix| name.to_ascii_lowercase().ends_with(suffix))
+}
+
 /// Whether a file that starts with these bytes is a zip archive, or the start of one.
 pub fn is_zip(name: &str, first: &[u8]) -> bool {
     let is_cut_mark = matches!(first, b"P" | b"PK" | b"PK\x03") && name.ends_with(".zip");
@@ -84,13 +88,13 @@ pub fn unzip(name: &str, packed: &Stretch, copies: &Copies, cancel: &Cancel) -> 
     }
     // The library shows only the last of two joined archives, or of two members that have one name.
     let listing_end = archive.central_directory_start();
-    let hides_members = starts.iter().min().unwrap_or(&listing_end) != &0 || listed_members(packed) > archive.len();
-    if hides_members {
+    let listed_members = listed_members(packed, archive.comment().len() as u64);
+    let starts_late = starts.iter().min().unwrap_or(&listing_end) != &0;
+    if starts_late || listed_members.is_none_or(|count| count > archive.len()) {
         return Err(unreadable(name, "it holds two archives, or two files of one name. Unpack it first"));
     }
     if members.len() > 1 {
-        let data_files = Glob::of_folder(false);
-        members.retain(|(_, path)| data_files.accept_path(path).is_some());
+        members.retain(|(_, path)| may_hold_rows(path));
     }
     let (at, member) = match &members[..] {
         [only] => only.clone(),
@@ -109,11 +113,18 @@ pub fn unzip(name: &str, packed: &Stretch, copies: &Copies, cancel: &Cancel) -> 
     Ok((member, copy.map_err(|error| damaged(&error))?))
 }
 
-/// How many members an archive's last record counts. It is zero where a comment follows that record, or the count is
-/// kept elsewhere.
-fn listed_members(archive: &Stretch) -> usize {
+/// Whether a member of an archive is neither hidden, a marker such as `_SUCCESS`, nor a note such as a README.
+fn may_hold_rows(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_marker = name.starts_with('_') && !name.contains('.');
+    !name.starts_with('.') && !is_marker && !is_note(name)
+}
+
+/// How many members an archive's last record counts, or zero where the count is kept elsewhere. `None` if the file does
+/// not end with that record and its comment.
+fn listed_members(archive: &Stretch, comment_length: u64) -> Option<usize> {
     let mut record = [0; 22];
-    let was_read = archive.reader(archive.len().saturating_sub(22)).read_exact(&mut record).is_ok();
+    archive.reader(archive.len().checked_sub(22 + comment_length)?).read_exact(&mut record).ok()?;
     let count = u16::from_le_bytes([record[10], record[11]]);
-    if was_read && record.starts_with(b"PK\x05\x06") && count != u16::MAX { count.into() } else { 0 }
+    record.starts_with(b"PK\x05\x06").then_some(if count == u16::MAX { 0 } else { count.into() })
 }

@@ -90,6 +90,12 @@ impl Watched {
     fn unpacked(self, control: &Control) -> Result<Self> {
         let packed = self.bytes()?;
         let first = packed.first_bytes().map_err(|error| unreadable(&self.name, error))?;
+        if first.is_empty() && self.member.is_none() && packing::has_packed_suffix(&self.name) {
+            return Err(unreadable(
+                &self.name,
+                "it has no bytes, where a compressed file with no rows still has a few",
+            ));
+        }
         let Some(codec) = Codec::of(self.content_name(), &first) else { return Ok(self) };
         let copy = codec.decoder(packed.reader(0)).and_then(|decoder| self.copies.copy(decoder, &control.cancel));
         control.cancel.check()?;

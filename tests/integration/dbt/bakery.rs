@@ -164,6 +164,10 @@ fn other_commands_take_the_project(bakery: &Bakery) {
     assert!(refused.code == 1 && refused.stdout.contains("'tag:weekly' picks no model"), "{refused:?}");
     let mapped = bakery.veridelta("crosswalk", &["--select", "stg_buyers", "buyers", "--json"]);
     assert_eq!((mapped.code, mapped.json()), (0, json!([])), "{mapped:?}");
+    let shown = bakery.veridelta("diff", &["--select", "sales"]);
+    assert!(shown.code == 1 && shown.stdout.contains("Changed  2 rows"), "{shown:?}");
+    let retyped = bakery.veridelta("diff", &["--select", "buyers"]);
+    assert!(retyped.code == 1 && retyped.stdout.contains("Column 'postcode' went"), "{retyped:?}");
 
     // What `suggest` prints is pasted into the project, beside a rule that accepts the new type.
     let suggested = bakery.veridelta("suggest", &["--modified"]);

@@ -123,6 +123,8 @@ fn a_flag_that_would_do_nothing_is_refused() {
         }
         let emptied = lab.veridelta(&[command, "a.csv", "b.csv", "-k", "id", "--where", "id > 5"]);
         assert!(emptied.code == 3 && emptied.stderr.contains("nothing was compared"), "{emptied:?}");
+        assert_eq!(lab.veridelta(&[command, "a.csv", "b.csv", "--where", "id = 1) OR (id = 4"]).code, 2);
+        assert_eq!(lab.veridelta(&[command, "a.csv", "b.csv", "--where", "v <> ')'"]).code, 1);
         assert_eq!(lab.veridelta(&[command, "-c", "x.yaml", "--ignore", "v"]).code, 2);
     }
 }

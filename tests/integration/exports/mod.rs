@@ -1,5 +1,6 @@
 //! Exports as databases and their tools write them.
 
+mod empty_rows;
 mod escapes;
 mod folders;
 mod orc;

@@ -68,6 +68,8 @@ fn a_zip_archive_holds_one_data_file() {
     }
     for (bytes, cause) in [
         (two, "several files"),
+        (zipped(&[("a.csv", WHOLE), ("_b.csv", WHOLE)]), "several files"),
+        ([&one[..], &one[..40]].concat(), "two archives"),
         (zipped(&[]), "no data file"),
         (of_one_name, "two files of one name"),
         ([one.clone(), one.clone()].concat(), "cannot be read"),
@@ -87,6 +89,11 @@ fn an_empty_part_has_no_rows() {
     assert_eq!(files(&lab, "a", "whole.csv").counts(), [0; 3]);
     assert_eq!(files(&lab, "a/*", "whole.csv").counts(), [0; 3]);
     files(&lab, "none", "whole.csv").assert_error("ConnectorError", &["empty"]);
+    for name in ["a/4.csv.gz", "a/4.zip"] {
+        lab.write(name, "");
+        files(&lab, "a", "whole.csv").assert_error("ConnectorError", &["no bytes"]);
+        std::fs::remove_file(lab.path(name)).unwrap();
+    }
     lab.write("a/4.parquet", "");
     compare(&lab, json!({"path": "a"}), "whole.csv").assert_error("ConnectorError", &["4.parquet"]);
 }

@@ -184,7 +184,8 @@ impl SideScan<'_> {
         }
         self.reading.shown = Shown::of_width(table.width, options);
         let mut parts = Vec::new();
-        self.reading.read(&table.text, start, &CsvScan { table, key }, |piece| {
+        let scan = CsvScan { table, key, refuses_empty_rows: opening.refuses_empty_rows };
+        self.reading.read(&table.text, start, &scan, |piece| {
             parts.push((CsvPart::of(&piece), piece.height()));
             Ok(())
         })?;

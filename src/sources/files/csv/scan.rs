@@ -13,10 +13,14 @@ use crate::sources::files::shown::Shown;
 use crate::sources::files::text::line_starts;
 use crate::table::value::parse_short_integer;
 
+const EMPTY_ROW: &str = "has only empty fields. That is how a database exports a row of NULLs, and how a spreadsheet \
+                         leaves an empty row. Name a key, delete the line, or export NULL as a mark that `null_values` lists";
+
 pub struct CsvScan<'a> {
     pub table: &'a CsvTable,
     /// The place of the column whose ascent is noted.
     pub key: Option<usize>,
+    pub refuses_empty_rows: bool,
 }
 
 impl Syntax for CsvScan<'_> {
@@ -99,6 +103,9 @@ impl CsvScan<'_> {
                 Err(Stop::UnclosedQuote) => "opens a quote that is never closed".into(),
                 Err(Stop::TextAfterQuote) => {
                     "has text after a closing quote. A quote inside a quoted field is written twice".into()
+                }
+                Ok(()) if self.refuses_empty_rows && records.is_blank() && records.width() == table.width => {
+                    EMPTY_ROW.into()
                 }
                 Ok(()) if records.is_no_row(table.width) => continue,
                 Ok(()) if records.width() != table.width => {

@@ -167,7 +167,7 @@ fn likeliest(trials: &[Trial], has_tabs: bool, could_be_enclosed: bool) -> Optio
     if first.style == Style::InQuotes {
         // It is the only style left. In it, \N would be text, which takes good evidence.
         let is_in_doubt = first.signs.has_null_mark && (could_be_enclosed || !first.signs.has_quoted_field);
-        return if is_in_doubt { None } else { Some(first.style) };
+        return if is_in_doubt || first.signs.may_end_in_escape { None } else { Some(first.style) };
     }
     if trials.iter().all(|trial| trial.digest == first.digest) {
         return Some(first.style);

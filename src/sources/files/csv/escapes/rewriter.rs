@@ -39,6 +39,8 @@ pub struct Signs {
     pub has_stray_quote: bool,
     /// The rows of some file differ in their number of fields.
     pub is_ragged: bool,
+    /// Some file's last byte is the escape character, as where an export was cut off.
+    pub may_end_in_escape: bool,
     /// Nothing tells whether a carriage return ends some file's rows, or their last values.
     pub has_doubtful_return: bool,
 }
@@ -141,8 +143,10 @@ impl<'a, R: Read> Rewriter<'a, R> {
     fn read_bare_field(&mut self) -> Result<Break, Fault> {
         let Dialect { style, escape, .. } = self.dialect;
         let has_escapes = style != Style::InQuotes;
+        let mut is_last_in_file;
         let end = loop {
             let next = self.next()?;
+            is_last_in_file = next.is_none();
             if let Some(end) = self.break_at(next)? {
                 break end;
             }
@@ -161,6 +165,7 @@ impl<'a, R: Read> Rewriter<'a, R> {
         let is_empty_line = self.row.is_empty() && end == Break::RowEnd;
         self.signs.has_bare_text |= !is_number && !is_header;
         self.signs.has_empty_field |= self.field.is_empty() && !is_empty_line;
+        self.signs.may_end_in_escape |= is_last_in_file && self.field.last() == Some(&escape) && !has_escapes;
         self.signs.has_null_mark |= !has_escapes && self.field == [escape, b'N'];
         // Where \N is not NULL, an empty field is, as in ordinary CSV.
         if has_escapes || !self.field.is_empty() {
