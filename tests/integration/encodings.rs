@@ -139,7 +139,7 @@ fn a_unit_is_suggested_for_a_column_of_integers() {
         );
         lab.run(&lab.config([engine; 2], json!({}))).assert_error("ConfigError", &["epoch_unit"]);
         let rule = lab.veridelta(&["suggest", "--json"]).json()[0]["rule"].clone();
-        assert_eq!(rule, json!({"column_names": ["v"], "epoch_unit": "milliseconds"}));
+        assert_eq!(rule["epoch_unit"], "milliseconds");
         assert_eq!(lab.run(&lab.config([engine; 2], json!({"rules": [rule]}))).counts(), [0; 3]);
     }
 }

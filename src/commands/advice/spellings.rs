@@ -145,13 +145,19 @@ impl Differing<'_> {
                 .chain(self.epoch_units())
                 .chain(self.base64());
             let options = formats.flat_map(|format| bases.clone().map(|base| [base, vec![format.clone()]].concat()));
-            let step = self.pairs.len().div_ceil(WEIGHED_PAIRS).max(1);
-            let weighed =
-                std::iter::once(edited).chain(options).map(|option| (self.explained_of_every(step, &option), option));
-            let best = weighed.min_by_key(|(explained, option)| (std::cmp::Reverse(*explained), option.len()));
-            changes = best.map(|(_, option)| option).unwrap_or_default();
+            changes = self.best(std::iter::once(edited).chain(options));
+        } else if self.column.types().any(|ty| ty.is_instant()) && self.column.types().any(|ty| ty.is_numeric()) {
+            changes = self.best(self.epoch_units().into_iter().map(|unit| [changes.clone(), vec![unit]].concat()));
         }
         self.without_needless(changes)
+    }
+
+    /// The option that explains the most pairs, with the fewest changes.
+    fn best(&self, options: impl Iterator<Item = Vec<RuleChange>>) -> Vec<RuleChange> {
+        let step = self.pairs.len().div_ceil(WEIGHED_PAIRS).max(1);
+        let weighed = options.map(|option| (self.explained_of_every(step, &option), option));
+        let best = weighed.min_by_key(|(explained, option)| (std::cmp::Reverse(*explained), option.len()));
+        best.map(|(_, option)| option).unwrap_or_default()
     }
 
     /// Drops each change without which as many pairs are explained.
