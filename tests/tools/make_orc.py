@@ -6,8 +6,8 @@ from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.orc as orc
 import pyarrow.parquet as pq
+from pyarrow import orc
 
 # Before 1970, each number of trailing zeros in the nanoseconds is stored in another way.
 NANOS = [-1, -1_500_000_000, -86_400_000_000_100, -999_999_000, 1_700_000_000_123_456_789]
