@@ -44,7 +44,7 @@ pub(super) fn mark(comparison: &mut Comparison, names: Pair<&[String]>, types: P
     }
 }
 
-/// The same pairing of columns, which ignores those whose rule expects two types.
+/// Settings that pair the columns as these do, but ignore each one whose rule converts it. Two types are expected there.
 fn without_converted_columns(matching: &Matching) -> Matching {
     let mut matching = Matching { primary_keys: Vec::new(), summed: None, ..matching.clone() };
     for rule in &mut matching.rules {

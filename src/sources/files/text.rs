@@ -57,7 +57,7 @@ impl Text {
         Ok(Self { original, start: 0, end: copy.len(), copy: Some(copy), is_transcoded: true, is_rewritten: false })
     }
 
-    /// The same file, read from a copy in which its escapes are resolved.
+    /// Makes all later reads use `copy`, which holds the rows as ordinary CSV with no escapes.
     pub fn rewritten_as(self, copy: Stretch) -> Self {
         Self { start: 0, end: copy.len(), copy: Some(copy), is_rewritten: true, ..self }
     }
